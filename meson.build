@@ -1,0 +1,45 @@
+project('tuowei2', 'cpp', 'c',
+  version: '0.1.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'c_std=c11', 'optimization=2', 'debug=false', 'warning_level=2',
+                    'werror=true', 'b_ndebug=if-release'])
+
+cpp = meson.get_compiler('cpp')
+# Designated initialisers that leave the rest at its default are the API's own style.
+add_project_arguments('-Wno-missing-field-initializers', '-fvisibility=hidden', '-fvisibility-inlines-hidden',
+  '-DTUOWEI2_VERSION="@0@"'.format(meson.project_version()), language: 'cpp')
+if host_machine.cpu_family() == 'x86_64'
+  add_project_arguments('-mprfchw', language: 'cpp')
+endif
+
+public_includes = include_directories('include', '.')
+includes = [public_includes, include_directories('src')]
+
+threads = dependency('threads')
+fmt = dependency('fmt', include_type: 'system')
+boost = dependency('boost', version: '>=1.81', include_type: 'system')
+xxhash = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
+
+# For programs only: a library must not choose its host's allocator, and a sanitizer brings its own.
+mimalloc = declare_dependency()
+if get_option('b_sanitize') == 'none'
+  cpp.find_library('mimalloc')
+  mimalloc = declare_dependency(link_args: ['-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state'])
+endif
+
+subdir('src/model')
+subdir('src/os')
+subdir('src/config')
+subdir('src/control')
+subdir('src/core')
+subdir('src/journal')
+subdir('src/client')
+subdir('src/supervisor')
+subdir('tools')
+subdir('examples')
+if get_option('benchmarks')
+  subdir('bench')
+endif
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <bit>
+
+#include "model/types.hpp"
+
+namespace tuowei2 {
+
+/// A set of message ids, as a sorted list of 64-bit words: a dense run costs two bits an id. Adding at the
+/// end, and touching ids near the last one touched, take constant time.
+class IdSet {
+ public:
+  struct Word {
+    static constexpr bool kPlainBytes = true;
+    std::uint64_t index;  // The id divided by 64.
+    std::uint64_t bits;
+  };
+
+  /// False if it was there already.
+  bool insert(MessageId id) {
+    if (words_.empty() || words_.back().index != id / 64) [[unlikely]]
+      return insert_elsewhere(id);
+    return set(words_.back(), id);
+  }
+
+  /// False if it was not there.
+  bool erase(MessageId id) {
+    if (!contains(id)) return false;
+    --size_;
+    if ((words_[hint_].bits &= ~bit(id)) == 0) [[unlikely]]
+      note_emptied_word();
+    return true;
+  }
+
+  bool contains(MessageId id) const {
+    return seek(hint_, id / 64) && words_[hint_].index == id / 64 && (words_[hint_].bits & bit(id)) != 0;
+  }
+
+  /// The lowest member that is at least `id`, or 0.
+  MessageId next(MessageId id) const {
+    if (!seek(next_hint_, id / 64)) return 0;
+    std::uint64_t wanted = words_[next_hint_].index == id / 64 ? ~(bit(id) - 1) : ~std::uint64_t{0};
+    for (; next_hint_ < words_.size(); ++next_hint_, wanted = ~std::uint64_t{0}) {
+      const Word& word = words_[next_hint_];
+      if ((word.bits & wanted) != 0) return word.index * 64 + std::countr_zero(word.bits & wanted);
+    }
+    return 0;
+  }
+
+  /// How many members lie in [first, last].
+  std::uint64_t count(MessageId first, MessageId last) const;
+  /// Adds the ids of `words`, which are sorted by index.
+  void merge(std::span<const Word> words);
+  void erase_below(MessageId id);
+
+  /// Sorted by index. Some may be empty.
+  std::span<const Word> words() const { return words_; }
+  std::uint64_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+
+ private:
+  static std::uint64_t bit(MessageId id) { return std::uint64_t{1} << (id % 64); }
+
+  bool set(Word& word, MessageId id) {
+    const bool added = (word.bits & bit(id)) == 0;
+    word.bits |= bit(id);
+    size_ += added ? 1 : 0;
+    return added;
+  }
+
+  /// Moves `hint` to the first word at or after `index`. False if there is none.
+  bool seek(std::size_t& hint, std::uint64_t index) const {
+    if (hint < words_.size() && words_[hint].index == index) [[likely]]
+      return true;
+    return search(hint, index);
+  }
+
+  bool search(std::size_t& hint, std::uint64_t index) const;
+  bool insert_elsewhere(MessageId id);
+  void note_emptied_word();
+  void drop_empty_words();
+
+  std::vector<Word> words_;
+  std::uint64_t size_ = 0;
+  std::size_t emptied_words_ = 0;
+  mutable std::size_t hint_ = 0;
+  mutable std::size_t next_hint_ = 0;
+};
+
+}  // namespace tuowei2

@@ -1,0 +1,90 @@
+// The supervisor's state at one moment, as tools show it.
+#pragma once
+
+#include "model/settings.hpp"
+
+namespace tuowei2 {
+
+/// Since this supervisor started.
+struct GroupCounters {
+  std::uint64_t routed = 0;
+  std::uint64_t delivered = 0;  // Handlers started.
+  std::uint64_t acked = 0;
+  std::uint64_t retried = 0;
+  std::uint64_t timed_out = 0;
+  std::uint64_t dead = 0;
+  std::uint64_t dropped = 0;
+};
+
+struct InstanceSnapshot {
+  std::string name;
+  std::string state;  // live, leaving, evicted, or awaited (a member from before the restart).
+  std::vector<std::string> patterns;
+  std::uint32_t weight = 0;
+  Limits limits;
+  std::uint32_t running = 0;
+  std::uint32_t handed_over = 0;  // Running or not.
+  std::uint32_t superseded = 0;
+};
+
+/// A key that others of its messages wait behind, or that waits itself.
+struct BlockedKey {
+  std::string key;
+  MessageId head = 0;
+  std::string event;
+  std::string state;  // pending, delivering, retrying or dead.
+  std::string why;
+  std::string owner;  // The instance, if it has one.
+  Duration age{};     // Of the head message.
+  std::uint32_t attempts = 0;
+  std::uint64_t queued = 0;
+};
+
+struct GroupSnapshot {
+  std::string name;
+  bool temporary = false;
+  bool paused = false;
+  std::vector<std::string> patterns;
+  GroupSettings settings;  // Those in force.
+  GroupSettings from_operator;
+  std::uint64_t backlog = 0;  // Unsettled messages, with those in flight.
+  std::uint64_t backlog_bytes = 0;
+  std::uint64_t in_flight = 0;
+  std::uint64_t waiting_keys = 0;
+  std::uint64_t retrying = 0;
+  std::uint64_t dead_letters = 0;
+  Duration oldest_age{};
+  GroupCounters counters;
+  std::vector<std::string> held_back_by;  // Why it is not moving, as sentences. Empty if nothing holds it.
+  std::vector<InstanceSnapshot> instances;
+  std::vector<BlockedKey> blocked_keys;  // The oldest few.
+};
+
+struct JournalSnapshot {
+  MessageId first_id = 0;  // The oldest that is kept, or 0.
+  MessageId last_id = 0;
+  MessageId durable_id = 0;
+  std::uint64_t segments = 0;
+  std::uint64_t bytes = 0;  // On disk, with the tail and the spare segments.
+  std::uint64_t disk_total_bytes = 0;
+  std::uint64_t disk_free_bytes = 0;
+  std::string writer;   // io_uring or plain.
+  std::string trouble;  // Why messages cannot be stored, or empty.
+};
+
+struct Snapshot {
+  std::string version;
+  std::uint32_t pid = 0;
+  Duration uptime{};
+  std::string persist_dir;
+  std::uint32_t clients = 0;
+  std::uint64_t shm_bytes = 0;
+  std::uint64_t received = 0;
+  std::uint64_t unrouted = 0;
+  std::uint64_t duplicates = 0;
+  JournalSnapshot journal;
+  std::vector<std::string> warnings;
+  std::vector<GroupSnapshot> groups;
+};
+
+}  // namespace tuowei2

@@ -1,0 +1,46 @@
+#include "os/wait.hpp"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "os/descriptor.hpp"
+
+namespace tuowei2::os {
+
+void futex_wait(const std::uint32_t& word, std::uint32_t expected, Instant deadline) {
+  const std::int64_t ns = deadline.time_since_epoch().count();
+  const timespec until{.tv_sec = ns / 1'000'000'000, .tv_nsec = ns % 1'000'000'000};
+  // The BITSET form takes an absolute time on CLOCK_MONOTONIC, which is steady_clock.
+  ::syscall(SYS_futex, &word, FUTEX_WAIT_BITSET, expected, deadline == kNever ? nullptr : &until, nullptr,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake_all(const std::uint32_t& word) {
+  ::syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
+bool Spinner::spin() {
+  constexpr std::uint32_t kRoundsBeforeYield = 4;
+  constexpr std::chrono::microseconds kSpinTime{50};  // About two futex wakes.
+  if (rounds_ < kRoundsBeforeYield) {
+    if (++rounds_ == kRoundsBeforeYield && idle_ == Idle::kAdaptive) give_up_ = steady_now() + kSpinTime;
+    relax();
+    return true;
+  }
+  if (idle_ == Idle::kAdaptive && steady_now() >= give_up_) return false;
+  ::sched_yield();
+  return true;
+}
+
+std::uint64_t random_word() {
+  std::uint64_t word = 0;
+  if (::getentropy(&word, sizeof word) != 0) throw_errno("get random bytes");
+  return word;
+}
+
+}  // namespace tuowei2::os

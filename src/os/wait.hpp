@@ -1,0 +1,46 @@
+// Clocks, and ways to wait.
+#pragma once
+
+#include <cstdint>
+
+#include "model/types.hpp"
+
+namespace tuowei2::os {
+
+inline Instant steady_now() { return std::chrono::steady_clock::now(); }
+inline WallTime wall_now() { return std::chrono::system_clock::now(); }
+
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Sleeps while `word` is `expected`, until `deadline` or kNever. May return early. Works across processes.
+void futex_wait(const std::uint32_t& word, std::uint32_t expected, Instant deadline);
+void futex_wake_all(const std::uint32_t& word);
+
+enum class Idle : std::uint8_t { kAdaptive, kSpin };
+
+/// Paces a loop that polls for work. It yields rather than only spins, because the process that it waits for
+/// may need this very core.
+class Spinner {
+ public:
+  explicit Spinner(Idle idle) : idle_{idle} {}
+
+  /// Call on finding no work. False once it is time to sleep, which with Idle::kSpin is never.
+  bool spin();
+  /// Call on finding work.
+  void reset() { rounds_ = 0; }
+
+ private:
+  Idle idle_;
+  std::uint32_t rounds_ = 0;
+  Instant give_up_{};
+};
+
+std::uint64_t random_word();
+
+}  // namespace tuowei2::os

@@ -1,0 +1,2 @@
+subdir('tuowei2d')
+subdir('cli')
