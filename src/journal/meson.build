@@ -1,0 +1,1 @@
+journal = declare_dependency(dependencies: [model, os])
