@@ -1,0 +1,185 @@
+#include "config/yaml.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "config/group_keys.hpp"
+#include "config/values.hpp"
+#include "model/names.hpp"
+#include "os/descriptor.hpp"
+
+namespace tuowei2::config {
+namespace {
+
+constexpr std::string_view kTopKey = "tuowei2";
+constexpr std::string_view kEventsKey = "events";
+constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
+
+struct YamlEntry {
+  std::string key;
+  YAML::Node value;
+  int line = 0;
+
+  /// Runs `action`, and puts this line and key before any Error from it.
+  template <class Action>
+  auto at(const Action& action) const {
+    return naming(fmt::format("line {}: {}", line, printable(key)), action);
+  }
+  template <class Action>
+  decltype(auto) at_line(const Action& action) const {
+    return naming(fmt::format("line {}", line), action);
+  }
+  [[noreturn]] void refuse(std::string_view complaint) const {
+    throw Error{TUOWEI2_INVALID, fmt::format("line {}: {} {}", line, printable(key), complaint)};
+  }
+};
+
+std::vector<YamlEntry> entries_of(const YAML::Node& map) {
+  std::vector<YamlEntry> entries;
+  for (const auto& pair : map)
+    entries.push_back({pair.first.Scalar(), pair.second, pair.first.Mark().line + 1});
+  return entries;
+}
+
+/// yaml-cpp itself accepts a repeated key.
+void refuse_repeats(std::span<const YamlEntry> entries) {
+  std::map<std::string_view, int> lines;
+  for (const YamlEntry& entry : entries) {
+    const auto [first, added] = lines.emplace(entry.key, entry.line);
+    if (!added) entry.refuse(fmt::format("is repeated, after line {}: keep one", first->second));
+  }
+}
+
+std::vector<YamlEntry> children_of(const YamlEntry& parent) {
+  if (parent.value.IsNull()) return {};
+  if (!parent.value.IsMap()) parent.refuse("must hold indented lines like \"name: value\"");
+  std::vector<YamlEntry> entries = entries_of(parent.value);
+  refuse_repeats(entries);
+  return entries;
+}
+
+std::string scalar_of(const YamlEntry& entry) {
+  if (entry.value.IsNull()) entry.refuse("has no value: give one, or leave the key out");
+  if (!entry.value.IsScalar()) entry.refuse("takes a single value");
+  return entry.value.Scalar();
+}
+
+std::vector<std::string> list_of(const YamlEntry& entry) {
+  if (entry.value.IsScalar()) return split_list(entry.value.Scalar());
+  if (entry.value.IsMap()) entry.refuse("takes a list like [a, b]");
+  std::vector<std::string> items;
+  for (const auto& item : entry.value) {
+    if (!item.IsScalar() || item.Scalar().empty()) entry.refuse("takes a list of names like [a, b]");
+    items.push_back(item.Scalar());
+  }
+  return items;
+}
+
+const GroupKey* find_group_key(std::string_view name) {
+  std::vector<std::string_view> known{kEventsKey};
+  for (const GroupKey& key : group_keys()) {
+    if (key.name == name) return &key;
+    known.push_back(key.name);
+  }
+  refuse_unknown_key(name, known);
+}
+
+GroupConfig read_group(const YamlEntry& parent) {
+  GroupConfig group{.name = parent.key};
+  parent.at_line([&] { check_name("group", group.name); });
+  for (const YamlEntry& entry : children_of(parent)) {
+    if (entry.key == kEventsKey) {
+      group.patterns = list_of(entry);
+      entry.at([&] { check_patterns(group.patterns); });
+    } else {
+      const GroupKey* key = entry.at_line([&] { return find_group_key(entry.key); });
+      const std::string text = scalar_of(entry);
+      entry.at([&] { key->parse(trimmed(text), group.settings); });
+    }
+  }
+  if (group.patterns.empty()) parent.refuse("has no events: add a line like \"events: [order.created]\"");
+  return group;
+}
+
+std::vector<GroupConfig> read_groups(const YamlEntry& parent) {
+  std::vector<GroupConfig> groups;
+  for (const YamlEntry& entry : children_of(parent)) groups.push_back(read_group(entry));
+  return groups;
+}
+
+void read_section(const YamlEntry& section, Draft& to) {
+  for (const YamlEntry& entry : children_of(section)) {
+    const Key* key = entry.at_line([&] { return &find_key(entry.key); });
+    if (key->name == kGroupsKey) {
+      to.groups = read_groups(entry);
+    } else if (key->list != nullptr) {
+      to.*key->list = list_of(entry);
+    } else {
+      const std::string text = scalar_of(entry);
+      entry.at([&] { set_key(*key, text, to); });
+    }
+  }
+}
+
+std::vector<YAML::Node> parse_documents(const std::string& text) {
+  try {
+    return YAML::LoadAll(text);
+  } catch (const YAML::Exception& error) {
+    throw Error{
+        TUOWEI2_INVALID,
+        fmt::format("line {}: not valid YAML ({}): indent with spaces, and quote a value that starts with "
+                    "*, > or [",
+                    error.mark.line + 1, printable(error.msg))};
+  }
+}
+
+void read_documents(const std::vector<YAML::Node>& documents, Draft& to) {
+  std::vector<YamlEntry> sections;
+  for (const YAML::Node& document : documents) {
+    if (!document.IsMap()) continue;
+    for (const YamlEntry& entry : entries_of(document)) {
+      if (entry.key == kTopKey) sections.push_back(entry);
+    }
+  }
+  if (sections.empty() && !std::ranges::all_of(documents, &YAML::Node::IsNull)) {
+    throw Error{
+        TUOWEI2_INVALID,
+        fmt::format("has no top key {0}: put the settings, indented, under a line \"{0}:\"", kTopKey)};
+  }
+  refuse_repeats(sections);
+  for (const YamlEntry& section : sections) read_section(section, to);
+}
+
+std::string contents_of(const std::string& path) {
+  const std::string action = fmt::format("read the configuration file {}", printable(path));
+  const auto file = os::Descriptor::checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), action);
+  std::string text;
+  std::array<char, 4096> chunk{};
+  while (text.size() <= kMaxFileBytes) {
+    const ssize_t count = read(file.get(), chunk.data(), chunk.size());
+    if (count == 0) return text;
+    if (count < 0 && errno != EINTR) os::throw_errno(action);
+    if (count > 0) text.append(chunk.data(), static_cast<std::size_t>(count));
+  }
+  throw Error{TUOWEI2_LIMIT, fmt::format("cannot {}: it is over {}", action, format_size(kMaxFileBytes))};
+}
+
+}  // namespace
+
+void read_yaml_file(const std::string& path, Draft& to) {
+  const std::string text = contents_of(path);
+  naming(printable(path), [&] { read_documents(parse_documents(text), to); });
+}
+
+std::vector<GroupConfig> parse_groups(std::string_view yaml) {
+  const std::vector<YAML::Node> documents = parse_documents(std::string{yaml});
+  return read_groups({std::string{kGroupsKey}, documents.empty() ? YAML::Node{} : documents.front(), 1});
+}
+
+}  // namespace tuowei2::config
