@@ -1,3 +1,3 @@
 control = declare_dependency(
   dependencies: os,
-  link_with: static_library('control', 'protocol.cpp', dependencies: os))
+  link_with: static_library('control', 'connection.cpp', 'protocol.cpp', dependencies: os))
