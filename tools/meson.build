@@ -1,2 +1,3 @@
+subdir('common')
 subdir('tuowei2d')
 subdir('cli')

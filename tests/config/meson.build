@@ -1,0 +1,2 @@
+test('config', executable('config_test', 'config_test.cpp', 'values_test.cpp', dependencies: [config, gtest],
+  override_options: ['optimization=0']))

@@ -1,0 +1,76 @@
+#include "model/id_set.hpp"
+
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <set>
+
+namespace tuowei2 {
+namespace {
+
+std::set<MessageId> members_of(const IdSet& ids) {
+  std::set<MessageId> members;
+  for (MessageId id = ids.next(1); id != 0; id = ids.next(id + 1)) members.insert(id);
+  return members;
+}
+
+/// Does one random thing to both sets. Runs of ids fill and empty whole words, which single ones seldom do.
+void change_both(IdSet& ids, std::set<MessageId>& model) {
+  const auto below = [](MessageId end) {
+    return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<MessageId>(0, end));
+  };
+  const MessageId first = 1 + below(4000) + (below(8) == 0 ? MessageId{1} << 52 : 0);
+  const MessageId last = first + below(3000);
+  const MessageId stride = 1 + below(100);
+  const MessageId action = below(8);
+  IdSet other;
+  for (MessageId id = first; id <= last; id += stride) {
+    if (action < 3) {
+      RC_ASSERT(ids.insert(id) == model.insert(id).second);
+    } else if (action < 5) {
+      RC_ASSERT(ids.erase(id) == (model.erase(id) == 1));
+    } else if (action == 5) {
+      other.insert(id);
+      model.insert(id);
+    }
+  }
+  ids.merge(other.words());
+  if (action == 6) {
+    for (auto id = model.lower_bound(first); id != model.upper_bound(last); id = model.erase(id))
+      RC_ASSERT(ids.erase(*id));
+  } else if (action == 7) {
+    ids.erase_below(first);
+    model.erase(model.begin(), model.lower_bound(first));
+  }
+
+  const auto from = model.lower_bound(first);
+  RC_ASSERT(ids.size() == model.size());
+  RC_ASSERT(ids.contains(last) == model.contains(last));
+  RC_ASSERT(ids.next(first) == (from == model.end() ? 0 : *from));
+  RC_ASSERT(ids.count(first, last) ==
+            static_cast<std::uint64_t>(std::distance(from, model.upper_bound(last))));
+}
+
+// RapidCheck prints the RC_PARAMS that replay a failure.
+TEST(IdSet, behaves_like_a_set) {
+  EXPECT_TRUE(rc::check([] {
+    IdSet ids;
+    std::set<MessageId> model;
+    for (int steps = *rc::gen::inRange(1, 120); steps > 0; --steps) change_both(ids, model);
+    RC_ASSERT(members_of(ids) == model);
+  }));
+}
+
+TEST(IdSet, stays_small_while_a_window_of_ids_moves_through_it) {
+  IdSet ids;
+  for (MessageId id = 1; id <= 100'000; ++id) {
+    ids.insert(id);
+    if (id > 101) ids.erase(id - 100);
+  }
+  EXPECT_EQ(ids.size(), 101U);
+  EXPECT_EQ(ids.next(1), 1U);
+  EXPECT_LT(ids.words().size(), 50U);
+}
+
+}  // namespace
+}  // namespace tuowei2

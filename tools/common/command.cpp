@@ -1,0 +1,138 @@
+#include "common/command.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cerrno>
+
+#include "model/names.hpp"
+#include "os/descriptor.hpp"
+
+namespace tuowei2::tools {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+void declare(CLI::App& app, const Option& option, Arguments& arguments) {
+  const bool positional = !option.name.starts_with('-');
+  if (!positional && option.value.empty()) {
+    app.add_flag_callback(
+        option.name, [&arguments, name = option.name] { arguments.add(name, ""); }, option.help);
+    return;
+  }
+  // Takes the words as they are. A typed option would split `[a,b]` into a list.
+  const auto keep = [&arguments, name = option.name](const CLI::results_t& values) {
+    for (const std::string& value : values) arguments.add(name, value);
+    return true;
+  };
+  const bool repeats = option.times == Times::kAny || option.times == Times::kAtLeastOnce;
+  const bool required = option.times == Times::kOnce || option.times == Times::kAtLeastOnce;
+  CLI::Option* declared = app.add_option(option.name, keep, option.help)->required(required);
+  declared->option_text(
+      fmt::format("{}{}{}", option.value, repeats ? "..." : "", required ? " (required)" : " "));
+  if (repeats) declared->take_all();
+  if (repeats && positional) declared->expected(1, -1)->allow_extra_args();
+}
+
+void declare(CLI::App& app, const Command& command, std::vector<Option> inherited, Arguments& arguments) {
+  app.footer("Example:\n  " + command.example);
+  inherited.insert(inherited.begin(), command.options.begin(), command.options.end());
+  for (const Option& option : inherited) declare(app, option, arguments);
+  app.require_subcommand(0, 1);
+  for (const Command& subcommand : command.subcommands) {
+    declare(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand, inherited, arguments);
+  }
+}
+
+/// The last of the commands that were named, and the words that name it.
+std::pair<const Command*, std::string> chosen(const CLI::App& app, const Command& command) {
+  for (const Command& subcommand : command.subcommands) {
+    const CLI::App& parser = *app.get_subcommand(subcommand.name);
+    if (!parser) continue;
+    const auto [last, words] = chosen(parser, subcommand);
+    return {last, command.name + " " + words};
+  }
+  return {&command, command.name};
+}
+
+int parse_and_run(const Command& program, int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app{program.summary, program.name};
+  app.get_formatter()->column_width(36);
+  app.set_version_flag("--version", program.name + " " TUOWEI2_VERSION);
+  declare(app, program, {}, arguments);
+  const auto wrong_usage = [&](const std::exception& error) {
+    fmt::print(stderr, "{}: {}\nRun {} --help to see what it takes.\n", program.name, printable(error.what()),
+               chosen(app, program).second);
+    return kWrongUsage;
+  };
+  try {
+    app.parse(argc, argv);
+    const Command& command = *chosen(app, program).first;
+    if (!command.run) {
+      fmt::print(stderr, "{}", app.help());
+      return kWrongUsage;
+    }
+    command.run(arguments);
+    return 0;
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  } catch (const CLI::ParseError& error) {
+    return wrong_usage(error);
+  } catch (const UsageError& error) {
+    return wrong_usage(error);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Arguments::list(std::string_view name) const {
+  const auto found = values_.find(name);
+  return found == values_.end() ? std::vector<std::string>{} : found->second;
+}
+
+void Arguments::exclude(std::string_view name, std::initializer_list<std::string_view> others) const {
+  for (const std::string_view other : others) {
+    if (has(name) && has(other)) throw UsageError{fmt::format("{} and {} do not go together", name, other)};
+  }
+}
+
+config::Sources Arguments::config_sources() const {
+  if (has("--config") && text("--config").empty()) throw UsageError{"--config is empty: name a file"};
+  config::Sources sources{.file = text("--config")};
+  for (const std::string& pair : list("--set")) sources.flags.push_back(split_pair("--set", pair));
+  for (const std::string key : {"registry-address", "persist-dir"}) {
+    if (has("--" + key)) sources.flags.emplace_back(key, text("--" + key));
+  }
+  return sources;
+}
+
+std::vector<Option> config_options() {
+  return {{"--config", "FILE", "The YAML configuration file"},
+          {"--registry-address", "ADDRESS", "Where the supervisor listens (default 127.0.0.1:9876)"}};
+}
+
+std::pair<std::string, std::string> split_pair(std::string_view option, std::string_view text) {
+  const std::size_t sign = text.find('=');
+  if (sign == 0 || sign == std::string_view::npos) {
+    throw UsageError{fmt::format("{}: {} is not written as NAME=VALUE", option, in_quotes(text))};
+  }
+  return {std::string{text.substr(0, sign)}, std::string{text.substr(sign + 1)}};
+}
+
+int run_program(const std::function<Command()>& describe, int argc, const char* const* argv) noexcept {
+  try {
+    const int status = parse_and_run(describe(), argc, argv);
+    if (std::fflush(stdout) != 0) os::throw_errno("write the output");
+    return status;
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "%s: %s\n", program_invocation_short_name, error.what());
+    return kFailed;
+  }
+}
+
+}  // namespace tuowei2::tools
