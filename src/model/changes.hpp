@@ -25,6 +25,8 @@ struct GroupDefined {
   GroupSettings from_code;
   GroupSettings from_operator;
   std::vector<InstanceOverride> instance_overrides;
+  MessageId seeking = 0;  // While a seek is under way: the id that it moves the group to.
+  bool pruning = false;   // While the backlog may hold messages that no pattern matches any more.
 };
 
 struct GroupDeleted {
