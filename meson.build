@@ -37,6 +37,9 @@ subdir('src/client')
 subdir('src/supervisor')
 subdir('tools')
 subdir('examples')
+if get_option('benchmarks') or get_option('tests')
+  subdir('tests/support')
+endif
 if get_option('benchmarks')
   subdir('bench')
 endif

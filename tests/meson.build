@@ -2,7 +2,6 @@ gtest = [dependency('gtest', main: true, include_type: 'system'), dependency('gm
 rapidcheck = cpp.find_library('rapidcheck')
 
 subdir('checker')
-subdir('support')
 subdir('model')
 subdir('config')
 subdir('journal')
