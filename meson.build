@@ -36,6 +36,12 @@ subdir('src/journal')
 subdir('src/client')
 subdir('src/supervisor')
 subdir('tools')
+
+# Declared here, so that the programs land at the top of the build folder.
+if is_variable('supervisor')
+  tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line, supervisor, mimalloc])
+endif
+
 subdir('examples')
 if get_option('benchmarks') or get_option('tests')
   subdir('tests/support')

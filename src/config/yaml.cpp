@@ -1,18 +1,15 @@
 #include "config/yaml.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "config/group_keys.hpp"
 #include "config/values.hpp"
 #include "model/names.hpp"
-#include "os/descriptor.hpp"
+#include "os/input.hpp"
 
 namespace tuowei2::config {
 namespace {
@@ -156,24 +153,10 @@ void read_documents(const std::vector<YAML::Node>& documents, Draft& to) {
   for (const YamlEntry& section : sections) read_section(section, to);
 }
 
-std::string contents_of(const std::string& path) {
-  const std::string action = fmt::format("read the configuration file {}", printable(path));
-  const auto file = os::Descriptor::checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), action);
-  std::string text;
-  std::array<char, 4096> chunk{};
-  while (text.size() <= kMaxFileBytes) {
-    const ssize_t count = read(file.get(), chunk.data(), chunk.size());
-    if (count == 0) return text;
-    if (count < 0 && errno != EINTR) os::throw_errno(action);
-    if (count > 0) text.append(chunk.data(), static_cast<std::size_t>(count));
-  }
-  throw Error{TUOWEI2_LIMIT, fmt::format("cannot {}: it is over {}", action, format_size(kMaxFileBytes))};
-}
-
 }  // namespace
 
 void read_yaml_file(const std::string& path, Draft& to) {
-  const std::string text = contents_of(path);
+  const std::string text{os::Input{path, kMaxFileBytes}.read_all()};
   naming(printable(path), [&] { read_documents(parse_documents(text), to); });
 }
 

@@ -1,0 +1,1 @@
+tuowei2d_sources = files('main.cpp')

@@ -1,0 +1,92 @@
+#include "control/json_writer.hpp"
+
+#include <fmt/compile.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/names.hpp"
+
+namespace tuowei2::control {
+namespace {
+
+constexpr auto kIsVisibleAscii = [](char byte) { return byte >= ' ' && byte <= '~'; };
+constexpr auto kNeedsCare = [](char byte) { return !kIsVisibleAscii(byte) || byte == '"' || byte == '\\'; };
+
+std::string_view take_before(std::string_view& text, const auto& ends) {
+  const std::string_view taken = text.substr(0, std::ranges::find_if(text, ends) - text.begin());
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+void append_escaped(std::string& out, std::string_view text) {
+  for (out += take_before(text, kNeedsCare); !text.empty(); out += take_before(text, kNeedsCare)) {
+    if (kIsVisibleAscii(text.front())) {
+      out += '\\';
+      out += text.front();
+      text.remove_prefix(1);
+    } else if (const std::string_view unusual = take_before(text, kIsVisibleAscii); is_utf8(unusual)) {
+      out += printable(unusual);  // For UTF-8, its escapes are JSON's.
+    } else {
+      append_escaped(out, printable(unusual));
+    }
+  }
+}
+
+}  // namespace
+
+void JsonWriter::value(std::string_view text) {
+  literal("\"");
+  append_escaped(out_, text);
+  out_ += '"';
+}
+
+void JsonWriter::value(WallTime time) { value(format_time(time)); }
+
+void JsonWriter::value(const std::vector<std::string>& texts) {
+  array(texts, [&](const std::string& text) { value(text); });
+}
+
+JsonWriter& JsonWriter::name(std::string_view text) {
+  value(text);
+  out_ += ':';
+  follows_a_value_ = false;
+  return *this;
+}
+
+void JsonWriter::literal(std::string_view text) {
+  if (follows_a_value_) out_ += ',';
+  out_ += text;
+  follows_a_value_ = true;
+}
+
+void JsonWriter::whole_number(std::uint64_t count) {
+  const fmt::format_int digits{count};
+  literal({digits.data(), digits.size()});
+}
+
+void JsonWriter::real_number(double number) {
+  literal(std::isfinite(number) ? fmt::to_string(number) : "null");
+}
+
+void JsonWriter::open(char bracket) {
+  literal({&bracket, 1});
+  follows_a_value_ = false;
+}
+
+void JsonWriter::close(char bracket) {
+  out_ += bracket;
+  follows_a_value_ = true;
+}
+
+std::string format_time(WallTime time) {
+  using namespace std::chrono;
+  const sys_days day = floor<days>(time);
+  const year_month_day date{day};
+  const hh_mm_ss clock{floor<microseconds>(time) - day};
+  return fmt::format(FMT_COMPILE("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}Z"), int{date.year()},
+                     unsigned{date.month()}, unsigned{date.day()}, clock.hours().count(),
+                     clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+}
+
+}  // namespace tuowei2::control
