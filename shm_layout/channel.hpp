@@ -37,8 +37,9 @@ struct ChannelHeader {
   std::uint32_t supervisor_waiting;         // Cleared by the client, which then writes to its eventfd.
 
   alignas(kLineBytes) std::uint64_t
-      durable_id;      // Sender; written by the supervisor. Ids up to it are on disk.
-  std::uint32_t bell;  // Either side adds one, then wakes the futex.
+      durable_id;                 // Sender; written by the supervisor. Ids up to it are on disk.
+  std::uint32_t bell;             // Either side adds one, then wakes the futex.
+  std::uint64_t confirmed_bytes;  // Sender; written by the supervisor. Sends up to here may be called stored.
 
   alignas(kLineBytes) std::uint32_t client_waiting;  // Set by the client, cleared by the supervisor.
   std::uint32_t heartbeats;                          // Instance; written by the client.

@@ -1,5 +1,5 @@
-// What travels on a sender's channel. The up ring is the outbox: a send stays in it until it is stored, so
-// `released_bytes` is also the answer to flush(). A send is known by the position at which its frame ends.
+// What travels on a sender's channel. The up ring is the outbox: a send stays in it until it is stored.
+// A send is known by the position at which its frame ends.
 #pragma once
 
 #include "shm_layout/channel.hpp"

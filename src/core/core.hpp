@@ -1,0 +1,114 @@
+// The supervisor's decisions, as a deterministic state machine: time and inputs in, effects out through the
+// ports.
+#pragma once
+
+#include "core/group.hpp"
+#include "core/router.hpp"
+
+namespace tuowei2::core {
+
+struct Options {
+  GroupSettings group_defaults = built_in_group_settings();
+  std::vector<GroupConfig> groups;
+  std::uint32_t max_dedup_ids = 1'000'000;
+};
+
+/// Where one message will go.
+struct Routing {
+  std::vector<Group*> targets;
+  std::vector<Group*> dropping;  // Subscribed, but at their max-backlog.
+};
+
+struct Totals {
+  std::uint64_t received = 0;
+  std::uint64_t unrouted = 0;
+  std::uint64_t duplicates = 0;
+};
+
+struct Joined {
+  Group& group;
+  Instance& instance;
+  bool created_group;
+};
+
+class Core {
+ public:
+  /// `context.ledger` holds what was recovered.
+  Core(Context& context, Options options);
+
+  // A message is routed, then stored with its targets, then admitted.
+
+  /// Throws Error if the event is not valid. The answer lasts until the next call.
+  const Routing& route(MessageView message) {
+    routing_.targets.clear();
+    routing_.dropping.clear();
+    for (const std::uint32_t place : router_.route(message.event())) {
+      Group* group = groups_[place].get();
+      (group->drops(message.size()) ? routing_.dropping : routing_.targets).push_back(group);
+    }
+    return routing_;
+  }
+
+  /// The id of the earlier message that this one repeats, or 0.
+  MessageId find_original(MessageView message);
+
+  /// True if report_admission() must follow. That is apart because it may read the journal.
+  bool admit(MessageView stored) {
+    for (Group* group : routing_.targets) group->add(stored);
+    if (!stored.dedup_id().empty()) [[unlikely]]
+      context_.ledger.dedup.remember(stored, context_.now);
+    ++totals_.received;
+    return routing_.targets.empty() || !routing_.dropping.empty() || context_.observer.follows_every_message;
+  }
+  void report_admission(MessageId id, bool awaited);
+
+  /// Hands over what it can of the messages up to `readable`. True if it did anything.
+  bool take_turn(MessageId readable);
+  /// A read or a sync has finished, or a ring may have room.
+  void wake_stalled();
+  /// Moves seeks and prunings on. The journal must not be dropping segments. True if any got anywhere.
+  bool scan();
+  bool is_scanning() const;
+  Instant next_deadline() const;
+
+  /// Which sends must wait. Current as of the last turn.
+  const std::vector<Blockage>& blockages() const { return blockages_; }
+  /// Rises whenever they may have changed.
+  std::uint64_t blockages_version() const { return blockages_version_; }
+
+  /// Creates the group if need be. Throws Error to refuse.
+  Joined join(InstancePort& port, ChannelId channel, Registration registration, bool resuming);
+  /// Stops waiting for members from before the restart that will never return.
+  void give_up_on_dead_members(const std::function<bool(ChannelId)>& is_alive);
+
+  // Each of these throws Error to refuse.
+  Group& group(std::string_view name);
+  Group& create_group(const std::string& name, std::vector<std::string> patterns, StartPoint from,
+                      bool temporary);
+  void delete_group(Group& group);
+  void redefine(Group& group, change::GroupDefined definition);
+  /// The first id at or after `point`.
+  MessageId resolve(StartPoint point);
+
+  std::span<const std::unique_ptr<Group>> groups() const { return groups_; }
+  const Totals& totals() const { return totals_; }
+
+ private:
+  Group* find_group(std::string_view name);
+  Group& open_group(GroupLedger& ledger);
+  void add_patterns(Group& group, std::span<const std::string> patterns);
+  void rebuild_routes();
+  void list_blockages();
+
+  Context& context_;
+  Options options_;
+  std::vector<std::unique_ptr<Group>> groups_;
+  Router router_;
+  Routing routing_;
+  Totals totals_;
+  std::vector<Blockage> blockages_;
+  std::uint64_t blockages_version_ = 0;
+  bool dedup_is_full_ = false;
+};
+
+}  // namespace tuowei2::core

@@ -1,0 +1,230 @@
+// One group at work. A cursor walks its unsettled ids. Each message goes to its key's owner at once, chained
+// behind the key's other flights, or waits in the KeyTable as a bare id. Nothing here is durable: after a
+// restart the cursor starts again from the ledger, and instances say what they are running.
+//
+//   group_dispatch.cpp   which message goes where, and when
+//   group_results.cpp    what a start, a result or a failure does
+//   group_members.cpp    joining, leaving, eviction and the ack window
+//   group_backlog.cpp    an operator's changes to the backlog
+//   group_report.cpp     its snapshot
+#pragma once
+
+#include "core/context.hpp"
+#include "core/placement.hpp"
+#include "model/snapshot.hpp"
+
+namespace tuowei2::core {
+
+/// A frame from an instance, copied out of its ring.
+struct Report {
+  layout::InstanceFrame kind;
+  layout::Attempt attempt;
+  Duration time{};
+  std::string_view text;  // The reply or the reason.
+};
+
+/// What the configuration says of a group.
+struct ConfiguredSettings {
+  GroupSettings defaults;
+  GroupSettings own;
+};
+
+class Group {
+ public:
+  Group(Context& context, GroupLedger& ledger, ConfiguredSettings configured);
+
+  const change::GroupDefined& definition() const { return ledger_.definition; }
+  const std::string& name() const { return definition().name; }
+  GroupId id() const { return definition().group; }
+  const GroupLedger& ledger() const { return ledger_; }
+  const GroupSettings& settings() const { return settings_; }
+  void redefine(const change::GroupDefined& definition);
+
+  // Routing.
+
+  bool drops(std::size_t message_bytes) const { return ledger_.backlog_bytes + message_bytes > drop_above_; }
+  void add(MessageView message) {
+    ledger_.add(message);
+    ++counters_.routed;
+    wants_turn_ = true;
+  }
+  void note_dropped(MessageId id, bool awaited);
+  bool has_live_instance() const { return !placement_.live().empty(); }
+  /// At max-backlog, with `overflow: block`.
+  bool blocks_senders() const { return blocks_senders_; }
+
+  // Turns.
+
+  bool needs_turn() const { return wants_turn_ || next_deadline_ <= context_.now.steady; }
+  /// Hands over what it can of the messages up to `readable`. True if it did anything.
+  bool take_turn(MessageId readable);
+  Instant next_deadline() const { return next_deadline_; }
+  /// Something that it may have waited for has happened: a disk read, a sync, room in a ring.
+  void wake_if_stalled() { wants_turn_ = wants_turn_ || stalled_; }
+
+  // Instances.
+
+  /// Throws if a live instance has the name. An evicted one is dismissed.
+  void check_name_is_free(const std::string& instance_name, ChannelId channel);
+  /// The instance is resuming until finish_resume().
+  Instance& join(InstancePort& port, ChannelId channel, Registration registration);
+  void finish_resume(Instance& instance);
+  /// Its channel has closed, and all its results have been read. What it was running has crashed.
+  void remove(Instance& instance);
+  void dismiss_all(std::uint32_t code, const std::string& reason);
+  /// Members from before the restart that are yet to return. Nothing is handed over while there is one.
+  std::span<const change::MemberJoined> awaited_members() const { return awaited_; }
+  void give_up_on(ChannelId channel);
+  bool is_deserted() const { return instance_count_ == 0 && awaited_.empty(); }
+
+  // Reading an instance's ring: begin_results, its frames in order, end_results. Those that return false have
+  // met a frame that the protocol forbids.
+
+  void begin_results(Instance& instance);
+  [[nodiscard]] bool on_start(Instance& instance, const layout::Attempt& attempt);
+  [[nodiscard]] bool on_ack(Instance& instance, const layout::Attempt& attempt, std::string_view reply);
+  [[nodiscard]] bool on_report(Instance& instance, const Report& report);
+  /// Takes over a delivery that an earlier supervisor made.
+  [[nodiscard]] bool adopt(Instance& instance, const layout::Attempt& attempt);
+  void on_leaving(Instance& instance);
+  void end_results(Instance& instance);
+  /// All that the instance published before InstancePort::revoke has been read.
+  void finish_recall(Instance& instance);
+
+  // The backlog.
+
+  /// Whether redriving this dead letter would run it after a later message of its key.
+  bool key_moved_on(const change::Died& letter);
+  /// `ids` are dead letters, in rising order.
+  void redrive(std::span<const MessageId> ids);
+  void purge(std::span<const MessageId> ids);
+  /// A seek or a pruning is under way. Nothing is handed over meanwhile.
+  bool is_scanning() const { return definition().seeking != 0 || definition().pruning; }
+  /// Does a bounded part of it. True if it got anywhere.
+  bool scan();
+
+  GroupSnapshot snapshot();
+  std::vector<BlockedKey> blocked_keys();
+  /// Empty below half of max-backlog.
+  std::string backlog_warning() const;
+
+ private:
+  static constexpr std::uint32_t kMessagesPerTurn = 1024;
+  static constexpr std::uint32_t kBudgetForDeliveries = kMessagesPerTurn / 2;  // Other work leaves them this.
+
+  enum class Failure : std::uint8_t { kRetry, kFatal, kCrash };
+  enum class Offer : std::uint8_t { kHandedOver, kOwnerIsFull, kKeyIsBusy, kNoOwner };
+
+  // group_dispatch.cpp
+  bool may_dispatch() const;
+  bool has_room(const Instance& instance) const;
+  bool any_has_room() const;
+  bool may_chain(const Instance& instance, const KeyState& state) const;
+  Instance* choose(KeyHash key, MessageView message);
+  Offer offer(MessageView message, KeyHash key, KeyState& state, Instance* owner);
+  bool hand_over(Instance& instance, MessageView message, KeyHash key, KeyState& state);
+  bool must_wait(KeyHash key, MessageId id);
+  void advance_cursor(MessageId readable);
+  void serve(ReadyList& list, const Instance* only_for);
+  void serve_key(KeyTable::Map::iterator entry, MessageView message);
+  void schedule(KeyHash key, const KeyState& state);
+  void list(ReadyList& list, KeyHash key, const KeyState& state);
+  void tidy(KeyTable::Map::iterator entry);
+  void reschedule_all();
+  void skip_lost(MessageId id, MessageId end);
+  void plan_next_turn();
+
+  // group_results.cpp
+  static Flight* flight_of(Instance& instance, const layout::Attempt& attempt);
+  void start(Instance& instance, Flight& flight);
+  void free_flight(Instance& instance, Flight& flight);
+  void note_ack(Instance& instance, const Flight& flight, std::string_view reply);
+  void flush_acks(const Instance& instance);
+  void on_superseded_result(Instance& instance, Flight& flight, const Report& report);
+  void take_back_successors(Instance& instance, Flight& head);
+  void return_to_key(Instance& instance, Flight& flight, KeyState& state);
+  void take_back(Instance& instance, Flight& head);
+  void fail(Instance& instance, Flight& flight, Failure failure, std::string_view reason, Duration delay);
+  void supersede(Instance& instance, Flight& flight, std::string_view reason);
+  Duration backoff(std::uint32_t attempts) const;
+  void bury(const Flight& flight, const Instance* instance, std::uint32_t attempts, std::string_view reason);
+  void announce_dead_letters();
+
+  // group_members.cpp
+  void apply_settings();
+  void apply_limits(Instance& instance);
+  void set_standing(Instance& instance, Instance::Standing standing);
+  void recall(Instance& instance);
+  void tick();
+  void watch_heartbeats(Instance& instance);
+  void watch_ack_windows(Instance& instance);
+  bool is_overdue(const Instance& instance, const Flight& flight) const;
+  bool is_hoarding(Instance& instance);
+
+  // group_backlog.cpp
+  void watch_backlog();
+  void restart_cursor();
+  void scan_unsettled(MessageId end, const std::function<void(MessageView)>& visit);
+  void skip_some();
+  void enlist_some();
+  void prune_some();
+  Flight* running_flight(MessageId id);
+
+  // group_report.cpp
+  std::vector<std::string> reasons_for_standing_still(const GroupSnapshot& state);
+  BlockedKey describe_key(KeyHash key, MessageView head, const Flight* flight, const Instance* owner);
+
+  void note(Step step, MessageId id, std::string_view instance, std::string_view detail = {}) {
+    context_.observer.note({step, id, name(), instance, detail});
+  }
+
+  /// Calls `visit` for each attached instance. It may remove that instance.
+  void for_each_instance(const auto& visit) {
+    for (const std::unique_ptr<Instance>& instance : seats_) {
+      if (instance) visit(*instance);
+    }
+  }
+
+  Context& context_;
+  GroupLedger& ledger_;
+  ConfiguredSettings configured_;
+  GroupSettings settings_;
+  std::uint64_t drop_above_ = 0;
+  GroupCounters counters_;
+
+  std::vector<std::unique_ptr<Instance>> seats_;
+  std::size_t instance_count_ = 0;
+  std::vector<change::MemberJoined> awaited_;
+  Instant awaited_since_;
+  Placement placement_;
+
+  MessageId cursor_ = 0;  // Unsettled messages below it are in flight or waiting.
+  IdSet claimed_ahead_;   // ... and so are these, at or above it.
+  KeyTable keys_;
+  ReadyList unplaced_;  // Ready keys whose owner depends on the message.
+  KeyHeap<Instant> retry_timers_;
+
+  RateGate gate_;
+  std::size_t unstarted_ = 0;      // Over all instances.
+  std::size_t busy_slots_ = 0;     // Heads, and superseded handlers of instances that are not silent.
+  bool slots_are_scarce_ = false;  // The group's concurrency is below the sum of its instances'.
+
+  Change acks_{change::Acked{}};  // Gathered between begin_results and end_results.
+  std::deque<std::pair<MessageId, ChannelId>> unannounced_;  // Dead letters, and who ran them last.
+  MessageId scan_cursor_ = 0;                                // 0 until the scan has begun.
+  MessageId scan_end_ = 0;
+  std::pair<MessageId, WallTime> oldest_;  // The last answer, so that asking again reads nothing.
+
+  bool wants_turn_ = true;
+  bool stalled_ = false;
+  std::uint32_t budget_ = 0;  // Messages that this turn may still look at.
+  Instant next_deadline_{};
+  Instant next_tick_{};
+  Duration tick_period_{};
+  Instant next_hoarding_check_{};
+
+  bool blocks_senders_ = false;
+  int backlog_percent_warned_ = 0;
+};
+
+}  // namespace tuowei2::core

@@ -1,0 +1,266 @@
+#include "core/group.hpp"
+#include "core/hashing.hpp"
+
+namespace tuowei2::core {
+
+bool Group::take_turn(MessageId readable) {
+  const Instant now = context_.now.steady;
+  wants_turn_ = false;
+  stalled_ = false;
+  budget_ = kMessagesPerTurn;
+  if (next_tick_ <= now) tick();
+
+  gate_.refill(now, unstarted_);
+  for (Instance* instance : placement_.live()) {
+    instance->gate.refill(now, instance->unstarted);
+    instance->ring_full = false;
+  }
+  for (; budget_ > kBudgetForDeliveries && !retry_timers_.empty() && retry_timers_.top().first <= now;
+       --budget_) {
+    const auto entry = keys_.find(retry_timers_.top().second);
+    retry_timers_.pop();
+    if (entry != keys_.end()) tidy(entry);
+  }
+  if (!unannounced_.empty()) announce_dead_letters();
+
+  if (may_dispatch()) {
+    serve(unplaced_, nullptr);
+    for (Instance* instance : placement_.live()) serve(instance->ready, instance);
+    advance_cursor(readable);
+  }
+  watch_backlog();
+  plan_next_turn();
+  return budget_ != kMessagesPerTurn;
+}
+
+void Group::plan_next_turn() {
+  wants_turn_ = wants_turn_ || budget_ == 0;
+  next_deadline_ = is_deserted() ? kNever : next_tick_;
+  if (!retry_timers_.empty()) next_deadline_ = std::min(next_deadline_, retry_timers_.top().first);
+  if (ledger_.unsettled.size() <= unstarted_ || !may_dispatch()) return;
+  next_deadline_ = std::min(next_deadline_, gate_.opens_at(unstarted_));
+  for (const Instance* instance : placement_.live()) {
+    next_deadline_ = std::min(next_deadline_, instance->gate.opens_at(instance->unstarted));
+  }
+}
+
+bool Group::may_dispatch() const {
+  return has_live_instance() && awaited_.empty() && !definition().paused && !is_scanning();
+}
+
+/// Whether the instance can take a message of a key that has none in flight. A free slot always gets one,
+/// however many wait behind other keys.
+[[gnu::always_inline]] inline bool Group::has_room(const Instance& instance) const {
+  if (instance.recalling || instance.ring_full || !gate_.is_open() || !instance.gate.is_open()) return false;
+  if (instance.suspect && (instance.unstarted > 0 || context_.now.steady < instance.passed_over_until))
+    return false;
+  if (slots_are_scarce_) return instance.has_free_slot() && busy_slots_ < *settings_.limits.concurrency;
+  return instance.unstarted < instance.window.size() || instance.has_free_slot();
+}
+
+[[gnu::always_inline]] inline bool Group::any_has_room() const {
+  return std::ranges::any_of(placement_.live(),
+                             [&](const Instance* instance) { return has_room(*instance); });
+}
+
+[[gnu::always_inline]] inline bool Group::may_chain(const Instance& instance, const KeyState& state) const {
+  return state.instance == instance.seat && instance.unstarted < instance.window.size() &&
+         !instance.flights[state.last_ticket].slow;
+}
+
+[[gnu::always_inline]] inline Instance* Group::choose(KeyHash key, MessageView message) {
+  if (is_business_key(key)) return placement_.owner(key, message.event());
+  Instance* with_room =
+      placement_.next_in_turn(message.event(), [&](const Instance& one) { return has_room(one); });
+  if (with_room != nullptr) return with_room;
+  return placement_.next_in_turn(message.event(), [](const Instance&) { return true; });
+}
+
+[[gnu::always_inline]] inline bool Group::hand_over(Instance& instance, MessageView message, KeyHash key,
+                                                    KeyState& state) {
+  if (instance.free_tickets.empty()) [[unlikely]] {
+    if (instance.flights.size() == layout::kMaxTickets) return false;
+    instance.free_tickets.push_back(instance.flights.size());
+    instance.flights.emplace_back();
+  }
+  Retry* retry = ledger_.retry_of(message.id());
+  const std::uint32_t attempts = retry != nullptr ? retry->attempts : 0;
+  const bool alone = retry != nullptr && retry->alone;
+  const bool redriven = !ledger_.redriven.empty() && ledger_.redriven.contains(message.id());
+  if (++instance.serial == 0) instance.serial = 1;
+  const layout::DeliverFrame frame{
+      .ticket = instance.free_tickets.back(),
+      .after = state.last_ticket,
+      .serial = instance.serial,
+      .epoch = instance.epoch,
+      .retry_count = attempts,
+      .flags = (alone ? layout::kAlone : 0U) | (redriven ? layout::kRedriven : 0U)};
+  if (!instance.port->deliver(frame, message)) return false;
+
+  instance.free_tickets.pop_back();
+  instance.flights[frame.ticket] = {.id = message.id(),
+                                    .key = key,
+                                    .bytes = message.header().record_bytes,
+                                    .serial = frame.serial,
+                                    .retry_count = attempts,
+                                    .state = Flight::State::kHandedOver,
+                                    .is_head = !state.in_flight(),
+                                    .awaited = message.has(layout::kWantsOutcomes),
+                                    .alone = alone};
+  if (state.in_flight()) {
+    instance.flights[state.last_ticket].next = frame.ticket;
+  } else {
+    ++instance.heads;
+    ++busy_slots_;
+  }
+  if (is_business_key(key)) {
+    state.instance = instance.seat;
+    state.last_ticket = frame.ticket;
+  }
+  if (retry != nullptr) retry->handed_over = true;
+  ++instance.unstarted;
+  ++unstarted_;
+  instance.gate.take();
+  gate_.take();
+  return true;
+}
+
+[[gnu::always_inline]] inline Group::Offer Group::offer(MessageView message, KeyHash key, KeyState& state,
+                                                        Instance* owner) {
+  if (owner == nullptr) return Offer::kNoOwner;
+  if (state.in_flight() && !may_chain(*owner, state)) return Offer::kKeyIsBusy;
+  if (!has_room(*owner)) return Offer::kOwnerIsFull;
+  if (hand_over(*owner, message, key, state)) return Offer::kHandedOver;
+  owner->ring_full = true;
+  stalled_ = true;
+  return Offer::kOwnerIsFull;
+}
+
+[[gnu::always_inline]] inline bool Group::must_wait(KeyHash key, MessageId id) {
+  const Retry* retry = ledger_.retry_of(id);
+  return (retry != nullptr && retry->due > context_.now.steady) || ledger_.holds(key);
+}
+
+void Group::advance_cursor(MessageId readable) {
+  for (; budget_ > 0 && any_has_room() && keys_.waiting_keys() <= *settings_.max_waiting_keys; --budget_) {
+    const MessageId id = ledger_.unsettled.next(cursor_);
+    if (id == 0) return;
+    const Lookup found = id <= readable ? context_.store.find(id) : Lookup{};
+    if (found.message == nullptr) [[unlikely]] {
+      stalled_ = stalled_ || found.is_loading();
+      if (found.is_loading()) return;
+      skip_lost(id, found.skip_to);
+      continue;
+    }
+    cursor_ = id + 1;
+    if (!claimed_ahead_.empty() && claimed_ahead_.erase(id)) [[unlikely]]
+      continue;
+
+    const MessageView message{*found.message};
+    const KeyHash key = key_of(message, context_.key_seed);
+    KeyState keyless;
+    KeyState& state = is_business_key(key) ? keys_[key] : keyless;
+    if (state.waiting != 0) {
+      keys_.park(state, id);
+    } else if (must_wait(key, id) || offer(message, key, state, choose(key, message)) != Offer::kHandedOver) {
+      KeyState& kept = keys_[key];
+      keys_.park(kept, id);
+      schedule(key, kept);
+    }
+  }
+}
+
+/// Hands over the heads of the keys on `list`, oldest first, while there is room for them.
+void Group::serve(ReadyList& list, const Instance* only_for) {
+  for (; !list.empty() && budget_ > 0 && (only_for != nullptr ? has_room(*only_for) : any_has_room());
+       --budget_) {
+    const auto [id, key] = list.top();
+    const auto entry = keys_.find(key);
+    if (entry == keys_.end() || entry->second.waiting == 0 || keys_.waiting(entry->second).listed != id) {
+      list.pop();
+      continue;
+    }
+    const bool is_owed = ledger_.unsettled.contains(id);
+    const Lookup found = is_owed ? context_.store.find(id) : Lookup{.skip_to = id + 1};
+    if (found.is_loading()) {
+      stalled_ = true;
+      return;
+    }
+    list.pop();
+    if (found.message != nullptr) {
+      serve_key(entry, MessageView{*found.message});
+      continue;
+    }
+    if (is_owed) skip_lost(id, id + 1);
+    keys_.unpark(entry->second);
+    tidy(entry);
+  }
+}
+
+void Group::serve_key(KeyTable::Map::iterator entry, MessageView message) {
+  auto& [key, state] = *entry;
+  keys_.waiting(state).listed = 0;
+  Instance* owner = choose(key, message);
+  switch (offer(message, key, state, owner)) {
+    case Offer::kHandedOver:
+      keys_.unpark(state);
+      tidy(entry);
+      break;
+    case Offer::kOwnerIsFull:
+      list(owner->ready, key, state);
+      break;
+    case Offer::kKeyIsBusy:  // It is scheduled again when its last flight ends.
+      break;
+    case Offer::kNoOwner:  // It is scheduled again when membership changes.
+      note(Step::kUnmatched, message.id(), {}, "it waits: no live instance has declared a pattern for it");
+      break;
+  }
+}
+
+/// Puts a key that has waiting messages wherever it will next be noticed.
+void Group::schedule(KeyHash key, const KeyState& state) {
+  Waiting& waiting = keys_.waiting(state);
+  const MessageId head = waiting.ids.head();
+  if (must_wait(key, head)) {
+    waiting.listed = 0;
+    if (!ledger_.holds(key)) retry_timers_.push(ledger_.retry_of(head)->due, key);
+  } else if (waiting.listed != head) {
+    list(is_business_key(key) && placement_.is_uniform() ? placement_.owner(key).ready : unplaced_, key,
+         state);
+  }
+}
+
+void Group::list(ReadyList& list, KeyHash key, const KeyState& state) {
+  Waiting& waiting = keys_.waiting(state);
+  waiting.listed = waiting.ids.head();
+  list.push(waiting.listed, key);
+}
+
+/// After a change to a key: schedules it, or forgets it if nothing is left of it.
+void Group::tidy(KeyTable::Map::iterator entry) {
+  if (entry->second.waiting != 0) {
+    schedule(entry->first, entry->second);
+  } else if (!entry->second.in_flight()) {
+    keys_.erase(entry);
+  }
+}
+
+void Group::reschedule_all() {
+  unplaced_.clear();
+  retry_timers_.clear();
+  for_each_instance([](Instance& instance) { instance.ready.clear(); });
+  for (const auto& [key, state] : keys_) {
+    if (state.waiting == 0) continue;
+    keys_.waiting(state).listed = 0;
+    schedule(key, state);
+  }
+  wants_turn_ = true;
+}
+
+/// Only `journal repair` takes away a message that a group is owed.
+void Group::skip_lost(MessageId id, MessageId end) {
+  note(Step::kLost, id, {}, "the journal no longer has it");
+  context_.record(change::Skipped{this->id(), context_.now.wall, id, end, 0});
+}
+
+}  // namespace tuowei2::core

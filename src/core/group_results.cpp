@@ -1,0 +1,328 @@
+
+
+#include "core/group.hpp"
+#include "core/hashing.hpp"
+#include "model/limits.hpp"
+
+namespace tuowei2::core {
+namespace {
+
+/// Asks fail() for the group's backoff.
+constexpr Duration kUsualBackoff{-1};
+
+std::uint16_t ticket_of(const Instance& instance, const Flight& flight) {
+  return static_cast<std::uint16_t>(&flight - instance.flights.data());
+}
+
+}  // namespace
+
+void Group::begin_results(Instance& instance) {
+  gate_.refill(context_.now.steady, unstarted_);
+  instance.gate.refill(context_.now.steady, instance.unstarted);
+  wants_turn_ = true;
+}
+
+void Group::end_results(Instance& instance) { flush_acks(instance); }
+
+/// Null for a delivery that has been taken back, whose start and hand-back mean nothing.
+Flight* Group::flight_of(Instance& instance, const layout::Attempt& attempt) {
+  if (attempt.ticket >= instance.flights.size()) return nullptr;
+  Flight& flight = instance.flights[attempt.ticket];
+  return flight.serial == attempt.serial && flight.state != Flight::State::kFree ? &flight : nullptr;
+}
+
+void Group::start(Instance& instance, Flight& flight) {
+  const Duration timeout = *settings_.ack_timeout;
+  flight.state = Flight::State::kRunning;
+  flight.started = context_.now.steady;
+  flight.deadline = timeout == kNoAckTimeout ? kNever : flight.started + timeout;
+  ++instance.running;
+}
+
+bool Group::on_start(Instance& instance, const layout::Attempt& attempt) {
+  Flight* flight = flight_of(instance, attempt);
+  if (flight == nullptr) return true;
+  if (flight->state != Flight::State::kHandedOver || !flight->is_head) return false;
+  start(instance, *flight);
+  --instance.unstarted;
+  --unstarted_;
+  instance.started_lately = true;
+  instance.suspect = false;
+  ++counters_.delivered;
+  if (context_.observer.follows_every_message) [[unlikely]]
+    note(Step::kDelivered, flight->id, instance.name());
+  return true;
+}
+
+void Group::free_flight(Instance& instance, Flight& flight) {
+  flight.state = Flight::State::kFree;
+  instance.free_tickets.push_back(ticket_of(instance, flight));
+}
+
+bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::string_view reply) {
+  Flight* flight = flight_of(instance, attempt);
+  if (flight == nullptr || flight->state != Flight::State::kRunning) [[unlikely]] {
+    return on_report(instance, {.kind = layout::kAck, .attempt = attempt, .text = reply});
+  }
+  --instance.running;
+  instance.window.learn(context_.now.steady - flight->started, instance.concurrency);
+  note_ack(instance, *flight, reply);
+  if (flight->next != layout::kNoTicket) {
+    instance.flights[flight->next].is_head = true;
+  } else {
+    --instance.heads;
+    --busy_slots_;
+    if (is_business_key(flight->key)) {
+      const auto entry = keys_.find(flight->key);
+      entry->second.last_ticket = layout::kNoTicket;
+      if (entry->second.waiting == 0) [[likely]] {
+        keys_.erase(entry);
+      } else {
+        schedule(entry->first, entry->second);
+      }
+    }
+  }
+  free_flight(instance, *flight);
+  return true;
+}
+
+[[gnu::always_inline]] inline void Group::note_ack(Instance& instance, const Flight& flight,
+                                                   std::string_view reply) {
+  // A seek may have skipped it while it ran, or may yet.
+  if (!ledger_.unsettled.contains(flight.id)) [[unlikely]]
+    return;
+  auto& acks = std::get<change::Acked>(acks_);
+  acks.ids.push_back(flight.id);
+  acks.bytes += flight.bytes;
+  if (ledger_.dead_key(flight.key) != nullptr) [[unlikely]] {
+    context_.record(change::KeyMovedOn{id(), flight.key, flight.id});
+  }
+  if (flight.awaited) [[unlikely]] {
+    flush_acks(instance);
+    context_.waiters.on_outcome(flight.id, name(), layout::GroupOutcome::kAcked, reply);
+  }
+  if (context_.observer.follows_every_message) [[unlikely]]
+    note(Step::kAcked, flight.id, instance.name());
+}
+
+void Group::flush_acks(const Instance& instance) {
+  auto& acks = std::get<change::Acked>(acks_);
+  if (acks.ids.empty()) return;
+  acks.group = id();
+  acks.time = context_.now.wall;
+  acks.instance = instance.name();
+  context_.record(acks_);
+  counters_.acked += acks.ids.size();
+  if (!claimed_ahead_.empty()) {
+    for (const MessageId acked : acks.ids) claimed_ahead_.erase(acked);
+  }
+  acks.ids.clear();
+  acks.bytes = 0;
+}
+
+bool Group::on_report(Instance& instance, const Report& report) {
+  Flight* flight = flight_of(instance, report.attempt);
+  if (flight == nullptr) return true;
+  if (flight->state == Flight::State::kHandedOver) return false;
+  flush_acks(instance);
+  if (flight->state == Flight::State::kSuperseded) {
+    if (report.kind != layout::kExtend) on_superseded_result(instance, *flight, report);
+    return true;
+  }
+  const Duration time = std::min(report.time, kMaxDuration);
+  if (report.kind == layout::kExtend) {
+    if (flight->deadline != kNever) flight->deadline = context_.now.steady + std::max(time, Duration::zero());
+    flight->timed_out = false;
+  } else if (report.kind == layout::kHandBack) {
+    --counters_.delivered;
+    take_back(instance, *flight);
+  } else {
+    instance.window.learn(context_.now.steady - flight->started, instance.concurrency);
+    const bool fatal = report.kind == layout::kFatal;
+    const std::string_view usual = fatal ? "the handler gave up on it" : "the handler asked for a retry";
+    fail(instance, *flight, fatal ? Failure::kFatal : Failure::kRetry,
+         report.text.empty() ? usual : report.text, time);
+  }
+  return true;
+}
+
+void Group::on_superseded_result(Instance& instance, Flight& flight, const Report& report) {
+  const Retry* retry = ledger_.retry_of(flight.id);
+  if (report.kind == layout::kAck && retry != nullptr && !retry->handed_over) {
+    note_ack(instance, flight, report.text);
+    flush_acks(instance);
+    if (const auto entry = keys_.find(flight.key); entry != keys_.end()) tidy(entry);
+  }
+  instance.port->mark_superseded(ticket_of(instance, flight), 0);
+  free_flight(instance, flight);
+  --instance.superseded;
+  if (instance.standing != Instance::Standing::kSilent) --busy_slots_;
+  if (instance.standing == Instance::Standing::kClogged) set_standing(instance, Instance::Standing::kLive);
+}
+
+bool Group::adopt(Instance& instance, const layout::Attempt& attempt) {
+  if (attempt.ticket >= layout::kMaxTickets) return false;
+  if (flight_of(instance, attempt) != nullptr) return true;
+  if (attempt.ticket >= instance.flights.size()) instance.flights.resize(attempt.ticket + 1);
+  Flight& flight = instance.flights[attempt.ticket];
+  if (flight.state != Flight::State::kFree) return false;
+
+  flush_acks(instance);
+  flight = {.id = attempt.id, .serial = attempt.serial};
+  const Lookup found = ledger_.unsettled.contains(attempt.id) ? context_.store.fetch(attempt.id) : Lookup{};
+  Retry* retry = ledger_.retry_of(attempt.id);
+  bool stands = false;
+  if (found.message != nullptr) {
+    const MessageView message{*found.message};
+    flight.key = key_of(message, context_.key_seed);
+    flight.bytes = message.header().record_bytes;
+    flight.awaited = message.has(layout::kWantsOutcomes);
+    flight.retry_count = retry != nullptr ? retry->attempts : 0;
+    flight.alone = retry != nullptr && retry->alone;
+    const auto entry = keys_.find(flight.key);
+    stands = instance.was_member && static_cast<std::uint16_t>(flight.retry_count) == attempt.retry_count &&
+             attempt.id >= cursor_ && !claimed_ahead_.contains(attempt.id) &&
+             (entry == keys_.end() || !entry->second.in_flight());
+  }
+  ++busy_slots_;
+  if (!stands) {
+    flight.state = Flight::State::kSuperseded;
+    ++instance.superseded;
+    instance.port->mark_superseded(attempt.ticket, attempt.serial);
+    return true;
+  }
+  claimed_ahead_.insert(attempt.id);
+  if (is_business_key(flight.key)) {
+    KeyState& state = keys_[flight.key];
+    state.instance = instance.seat;
+    state.last_ticket = attempt.ticket;
+  }
+  if (retry != nullptr) retry->handed_over = true;
+  flight.is_head = true;
+  ++instance.heads;
+  start(instance, flight);
+  return true;
+}
+
+/// The flights behind `head` have not started, and now never will.
+void Group::take_back_successors(Instance& instance, Flight& head) {
+  if (head.next == layout::kNoTicket) return;
+  std::vector<Flight*> chain;
+  for (auto ticket = head.next; ticket != layout::kNoTicket; ticket = chain.back()->next) {
+    chain.push_back(&instance.flights[ticket]);
+  }
+  KeyState& state = keys_[head.key];
+  state.last_ticket = ticket_of(instance, head);
+  head.next = layout::kNoTicket;
+  for (; !chain.empty(); chain.pop_back()) return_to_key(instance, *chain.back(), state);
+}
+
+void Group::return_to_key(Instance& instance, Flight& flight, KeyState& state) {
+  if (flight.state == Flight::State::kHandedOver) {
+    --instance.unstarted;
+    --unstarted_;
+    instance.gate.refund();
+    gate_.refund();
+  } else {
+    --instance.running;
+  }
+  if (Retry* retry = ledger_.retry_of(flight.id)) retry->handed_over = false;
+  if (ledger_.unsettled.contains(flight.id)) keys_.park(state, flight.id);
+  free_flight(instance, flight);
+}
+
+/// Ends all of a key's flights. Their messages, if still unsettled, wait again.
+void Group::take_back(Instance& instance, Flight& head) {
+  take_back_successors(instance, head);
+  KeyState& state = keys_[head.key];
+  state.last_ticket = layout::kNoTicket;
+  return_to_key(instance, head, state);
+  --instance.heads;
+  --busy_slots_;
+  tidy(keys_.find(head.key));
+}
+
+void Group::fail(Instance& instance, Flight& flight, Failure failure, std::string_view reason,
+                 Duration delay) {
+  reason = reason.substr(0, kMaxReasonBytes);
+  const std::uint32_t attempts = std::min(flight.retry_count, kUnlimited - 1) + 1;
+  // Any of the handlers that ran beside it may have caused a crash.
+  const bool has_had_its_chances =
+      attempts > *settings_.max_retry && (failure != Failure::kCrash || flight.alone);
+  if (!ledger_.unsettled.contains(flight.id)) {
+    // A seek has skipped it.
+  } else if (failure == Failure::kFatal || has_had_its_chances || flight.unwanted) {
+    bury(flight, &instance, attempts, reason);
+  } else {
+    if (delay < Duration::zero()) delay = backoff(attempts);
+    context_.record(change::Failed{id(), flight.id, context_.now.wall, instance.name(), attempts, delay,
+                                   failure == Failure::kCrash, std::string{reason}});
+    ++counters_.retried;
+    note(Step::kRetry, flight.id, instance.name(), reason);
+  }
+  take_back(instance, flight);
+}
+
+void Group::supersede(Instance& instance, Flight& flight, std::string_view reason) {
+  note(Step::kSuperseded, flight.id, instance.name(), reason);
+  fail(instance, flight, Failure::kRetry, reason, kUsualBackoff);
+  // The handler still runs, so it keeps the ticket that fail() has just freed.
+  instance.free_tickets.pop_back();
+  flight.state = Flight::State::kSuperseded;
+  ++instance.superseded;
+  if (instance.standing != Instance::Standing::kSilent) ++busy_slots_;
+  instance.port->mark_superseded(ticket_of(instance, flight), flight.serial);
+}
+
+Duration Group::backoff(std::uint32_t attempts) const {
+  const Duration first = *settings_.backoff;
+  const Duration cap = std::max<Duration>(first, std::chrono::seconds{60});
+  Duration delay = first;
+  for (std::uint32_t doubled = 1; doubled < std::min(attempts, 64U) && delay < cap; ++doubled) delay *= 2;
+  return std::min(delay, cap);
+}
+
+/// Makes a dead letter. `instance` ran it last, if any did.
+void Group::bury(const Flight& flight, const Instance* instance, std::uint32_t attempts,
+                 std::string_view reason) {
+  const bool keyed = is_business_key(flight.key);
+  const std::string instance_name = instance != nullptr ? instance->name() : std::string{};
+  context_.record(change::Died{id(), flight.id, context_.now.wall, instance_name, attempts, flight.bytes,
+                               keyed ? flight.key : 0, keyed && settings_.on_dead == OnDead::kHold,
+                               std::string{reason}});
+  claimed_ahead_.erase(flight.id);
+  ++counters_.dead;
+  note(Step::kDead, flight.id, instance_name, reason);
+  if (flight.awaited) context_.waiters.on_outcome(flight.id, name(), layout::GroupOutcome::kDead, reason);
+  if (instance != nullptr && instance->registration.wants_dead_letters) {
+    unannounced_.emplace_back(flight.id, instance->channel);
+  }
+}
+
+/// Each goes to the instance that ran it last or, if that has gone, to any that wants dead letters.
+void Group::announce_dead_letters() {
+  for (; !unannounced_.empty() && budget_ > kBudgetForDeliveries; unannounced_.pop_front(), --budget_) {
+    const auto [message, channel] = unannounced_.front();
+    const auto letter = ledger_.dead.find(message);
+    if (letter == ledger_.dead.end()) continue;
+    Instance* listener = nullptr;
+    for (Instance* instance : placement_.live()) {
+      if (instance->registration.wants_dead_letters &&
+          (listener == nullptr || instance->channel == channel)) {
+        listener = instance;
+      }
+    }
+    if (listener == nullptr) return;
+    const Lookup found = context_.store.find(message);
+    if (found.skip_to != 0) continue;
+    if (found.is_loading() ||
+        !listener->port->announce_dead_letter(MessageView{*found.message}, letter->second.attempts,
+                                              letter->second.reason)) {
+      stalled_ = true;
+      return;
+    }
+  }
+  wants_turn_ = wants_turn_ || !unannounced_.empty();
+}
+
+}  // namespace tuowei2::core

@@ -1,0 +1,107 @@
+#pragma once
+
+#include "core/key_table.hpp"
+#include "core/ports.hpp"
+#include "core/rate_gate.hpp"
+
+namespace tuowei2::core {
+
+/// One message in an instance's hands. Its ticket is its place in Instance::flights.
+struct Flight {
+  enum class State : std::uint8_t { kFree, kHandedOver, kRunning, kSuperseded };
+
+  MessageId id = 0;
+  KeyHash key = 0;
+  Instant started{};
+  Instant deadline{};  // The end of its ack window.
+  std::uint32_t bytes = 0;
+  std::uint32_t serial = 0;
+  std::uint32_t retry_count = 0;
+  std::uint16_t next = layout::kNoTicket;  // The key's next flight.
+  State state = State::kFree;
+  bool is_head : 1 = false;  // The first of its key's flights: the only one that may run.
+  bool awaited : 1 = false;  // Its sender waits for the outcome.
+  bool alone : 1 = false;
+  bool slow : 1 = false;  // Nothing more is handed over behind it.
+  bool timed_out : 1 = false;
+  bool unwanted : 1 = false;  // Its pattern was removed while it ran, so it gets no retry.
+};
+
+/// How many unstarted deliveries an instance may hold: what its handlers finish in about 10 ms.
+class HandOverWindow {
+ public:
+  static constexpr std::int64_t kMost = 8192;
+
+  /// Each result adds one, and takes away in proportion to the handler's time. That settles where the window
+  /// lasts kLength, and forgives a single slow handler quickly.
+  void learn(Duration handler_time, std::uint32_t concurrency) {
+    constexpr Duration kLength = std::chrono::milliseconds{10};
+    if (handler_time != Duration::zero()) {
+      size_ -= std::min<Duration>(handler_time, std::chrono::hours{1}) * size_ / (kLength * concurrency);
+    }
+    size_ = std::clamp<std::int64_t>(size_ + 1, 0, ceiling_);
+  }
+
+  void limit_to(double ceiling) {
+    ceiling_ = static_cast<std::int64_t>(std::min<double>(ceiling, kMost));
+    size_ = std::min(size_, ceiling_);
+  }
+  void close() { size_ = 0; }
+  std::size_t size() const { return static_cast<std::size_t>(size_); }
+
+ private:
+  std::int64_t size_ = 64;
+  std::int64_t ceiling_ = kMost;
+};
+
+/// One attached member of a group.
+struct Instance {
+  enum class Standing : std::uint8_t {
+    kResuming,  // Its ring still has results for an earlier supervisor.
+    kLive,
+    kClogged,  // Superseded handlers fill every slot.
+    kSilent,   // Evicted for missing heartbeats.
+    kLeaving,
+  };
+
+  InstancePort* port = nullptr;
+  ChannelId channel = 0;
+  Registration registration;
+  std::uint16_t seat = 0;
+  Standing standing = Standing::kResuming;
+  bool was_member = false;  // Resuming: it was still a member when the supervisor stopped.
+
+  Limits limits;
+  std::uint32_t concurrency = 1;
+  RateGate gate;
+  HandOverWindow window;
+  ReadyList ready;
+
+  std::vector<Flight> flights;
+  std::vector<std::uint16_t> free_tickets;
+  std::uint32_t serial = 0;
+  std::uint32_t epoch = 0;
+  std::size_t unstarted = 0;
+  std::size_t running = 0;
+  std::size_t superseded = 0;
+  std::size_t heads = 0;  // Flights that run or may start now: one per key.
+
+  bool recalling = false;
+  bool ring_full = false;  // In this turn.
+  bool started_lately = true;
+  bool suspect = false;         // It sat on deliveries, so it gets one at a time until it starts one.
+  Instant passed_over_until{};  // ... and none before this.
+
+  std::uint32_t heartbeats = 0;
+  Instant heard_at{};
+
+  std::uint64_t name_hash = 0;
+  std::int64_t turn_credit = 0;  // For weighted round robin.
+
+  const std::string& name() const { return registration.instance; }
+  bool is_live() const { return standing == Standing::kLive; }
+  Duration eviction_period() const { return 3 * registration.heartbeat_interval; }
+  bool has_free_slot() const { return heads + superseded < concurrency; }
+};
+
+}  // namespace tuowei2::core

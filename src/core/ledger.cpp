@@ -1,0 +1,192 @@
+#include "core/ledger.hpp"
+
+#include <algorithm>
+
+#include "model/record_header.hpp"
+
+namespace tuowei2::core {
+namespace {
+
+void forget_attempts(GroupLedger& group, MessageId id) {
+  if (!group.retries.empty()) group.retries.erase(id);
+  if (!group.redriven.empty()) group.redriven.erase(id);
+}
+
+/// The size of a message that damage has destroyed is unknown, so the sum is set right whenever it can be.
+void shrink_backlog(GroupLedger& group, std::uint64_t bytes) {
+  group.backlog_bytes =
+      group.unsettled.empty() ? 0 : group.backlog_bytes - std::min(bytes, group.backlog_bytes);
+}
+
+/// Returns the message's size, or nothing if it is no dead letter.
+std::optional<std::uint32_t> remove_dead_letter(GroupLedger& group, MessageId id) {
+  const auto letter = group.dead.extract(id);
+  if (!letter) return std::nullopt;
+  const change::Died& died = letter.mapped();
+  group.dead_bytes -= died.bytes;
+  if (died.key != 0) {
+    DeadKey& key = group.dead_keys.at(died.key);
+    key.holding -= died.holds_key ? 1 : 0;
+    if (--key.letters == 0) group.dead_keys.erase(died.key);
+  }
+  return died.bytes;
+}
+
+void apply_to(GroupLedger& group, const change::MemberLeft& left, Now /*now*/) {
+  std::erase_if(group.members,
+                [&](const change::MemberJoined& member) { return member.channel == left.channel; });
+}
+
+void apply_to(GroupLedger& group, const change::MemberJoined& joined, Now now) {
+  apply_to(group, change::MemberLeft{joined.group, joined.channel}, now);
+  group.members.push_back(joined);
+}
+
+void apply_to(GroupLedger& group, const change::Acked& acked, Now /*now*/) {
+  for (const MessageId id : acked.ids) {
+    group.unsettled.erase(id);
+    forget_attempts(group, id);
+  }
+  shrink_backlog(group, acked.bytes);
+}
+
+void apply_to(GroupLedger& group, const change::Failed& failed, Now now) {
+  if (!group.unsettled.contains(failed.id)) return;
+  // The wall clock may have been stepped since: the wait is never longer than was asked for.
+  const Duration waited = std::clamp(now.wall - failed.time, Duration::zero(), failed.delay);
+  group.retries[failed.id] = {now.steady + failed.delay - waited, failed.attempts, failed.alone};
+}
+
+void apply_to(GroupLedger& group, const change::Died& died, Now /*now*/) {
+  if (group.unsettled.erase(died.id)) shrink_backlog(group, died.bytes);
+  forget_attempts(group, died.id);
+  if (!group.dead.emplace(died.id, died).second) return;
+  group.dead_bytes += died.bytes;
+  if (died.key == 0) return;
+  DeadKey& key = group.dead_keys[died.key];
+  ++key.letters;
+  key.holding += died.holds_key ? 1 : 0;
+}
+
+void apply_to(GroupLedger& group, const change::KeyMovedOn& moved, Now /*now*/) {
+  if (const auto key = group.dead_keys.find(moved.key); key != group.dead_keys.end()) {
+    key->second.moved_on_to = std::max(key->second.moved_on_to, moved.id);
+  }
+}
+
+void apply_to(GroupLedger& group, const change::Redriven& redriven, Now /*now*/) {
+  IdSet ids;
+  for (const MessageId id : redriven.ids) {
+    const auto bytes = remove_dead_letter(group, id);
+    group.backlog_bytes += bytes.value_or(0);
+    if (bytes || group.unsettled.contains(id)) ids.insert(id);
+  }
+  group.unsettled.merge(ids.words());
+  group.redriven.merge(ids.words());
+}
+
+void apply_to(GroupLedger& group, const change::Purged& purged, Now /*now*/) {
+  for (const MessageId id : purged.ids) remove_dead_letter(group, id);
+}
+
+void apply_to(GroupLedger& group, const change::Enlisted& enlisted, Now /*now*/) {
+  group.unsettled.merge(enlisted.words);
+  group.backlog_bytes += enlisted.bytes;
+}
+
+void apply_to(GroupLedger& group, const change::Skipped& skipped, Now /*now*/) {
+  for (MessageId id = group.unsettled.next(skipped.first); id != 0 && id < skipped.end;
+       id = group.unsettled.next(id)) {
+    group.unsettled.erase(id);
+    forget_attempts(group, id);
+  }
+  shrink_backlog(group, skipped.bytes);
+}
+
+struct Applier {
+  Ledger& ledger;
+  Now now;
+
+  void operator()(const change::GroupDefined& defined) const {
+    ledger.groups[defined.group].definition = defined;
+    (*this)(change::GroupIdsUsed{defined.group});
+  }
+  void operator()(const change::GroupDeleted& deleted) const { ledger.groups.erase(deleted.group); }
+  void operator()(const change::GroupIdsUsed& used) const {
+    ledger.last_group_id = std::max(ledger.last_group_id, used.last);
+  }
+  void operator()(const change::SenderMarked& mark) const { ledger.senders[mark.channel] = mark; }
+  void operator()(const change::SenderGone& gone) const { ledger.senders.erase(gone.channel); }
+  void operator()(const change::DedupRemembered& saved) const { ledger.dedup.restore(saved, now); }
+
+  /// After a repair, a record may name a group whose definition was lost.
+  void operator()(const auto& change) const {
+    if (const auto group = ledger.groups.find(change.group); group != ledger.groups.end()) {
+      apply_to(group->second, change, now);
+    }
+  }
+};
+
+void save_group(const GroupLedger& group, Now now, const std::function<void(Change)>& emit) {
+  constexpr std::size_t kItemsPerRecord = 16384;
+  const GroupId id = group.definition.group;
+  emit(group.definition);
+  for (const change::MemberJoined& member : group.members) emit(member);
+  for (const auto& [message, died] : group.dead) emit(died);
+  for (const auto& [hash, key] : group.dead_keys) emit(change::KeyMovedOn{id, hash, key.moved_on_to});
+
+  std::uint64_t bytes = group.backlog_bytes;
+  for (std::span<const IdSet::Word> rest = group.unsettled.words(); !rest.empty();) {
+    const auto part = rest.first(std::min(rest.size(), kItemsPerRecord));
+    emit(change::Enlisted{id, std::exchange(bytes, 0), {part.begin(), part.end()}});
+    rest = rest.subspan(part.size());
+  }
+  for (const auto& [message, retry] : group.retries) {
+    const Duration left = std::max(retry.due - now.steady, Duration::zero());
+    emit(change::Failed{id, message, now.wall, {}, retry.attempts, left, retry.alone, {}});
+  }
+  for (MessageId next = group.redriven.next(0); next != 0;) {
+    change::Redriven part{id, now.wall, {}};
+    for (; next != 0 && part.ids.size() < kItemsPerRecord; next = group.redriven.next(next + 1)) {
+      part.ids.push_back(next);
+    }
+    emit(std::move(part));
+  }
+}
+
+}  // namespace
+
+void Ledger::replay(ByteView record, Now now) {
+  const MessageView message{record.data()};
+  if (record[offsetof(RecordHeader, kind)] != static_cast<std::byte>(RecordKind::kMessage)) {
+    apply(decode_record(record), now);
+    return;
+  }
+  for (const GroupId target : message.targets()) {
+    if (const auto group = groups.find(target); group != groups.end()) group->second.add(message);
+  }
+  if (!message.dedup_id().empty()) dedup.remember(message, now);
+}
+
+void Ledger::apply(const Change& change, Now now) { std::visit(Applier{*this, now}, change); }
+
+Checkpoint Ledger::checkpoint(Now now) const {
+  Checkpoint saved;
+  const std::function<void(Change)> emit = [&](const Change& change) {
+    encode_record(saved.records, change);
+  };
+  emit(change::GroupIdsUsed{last_group_id});
+  for (const auto& [channel, mark] : senders) emit(mark);
+  dedup.save(now, emit);
+  for (const auto& [id, group] : groups) {
+    save_group(group, now, emit);
+    IdSet dead;
+    for (const auto& [message, died] : group.dead) dead.insert(message);
+    saved.live.merge(dead.words());
+    saved.live.merge(group.unsettled.words());
+    saved.live_bytes += group.backlog_bytes + group.dead_bytes;
+  }
+  return saved;
+}
+
+}  // namespace tuowei2::core

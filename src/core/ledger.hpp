@@ -1,0 +1,86 @@
+// The durable state: which groups exist, and which messages each still owes an outcome. It changes only by
+// applying a record, so a live supervisor and one that replays the journal cannot disagree.
+#pragma once
+
+#include <map>
+
+#include "core/dedup_window.hpp"
+#include "core/flat_map.hpp"
+
+namespace tuowei2::core {
+
+/// A message that has failed and is still unsettled.
+struct Retry {
+  Instant due;
+  std::uint32_t attempts = 0;
+  bool alone = false;
+  bool handed_over = false;  // Not stored: a restart learns it again from the instances.
+};
+
+/// A key that has dead letters.
+struct DeadKey {
+  std::uint32_t letters = 0;
+  std::uint32_t holding = 0;
+  MessageId moved_on_to = 0;  // Its last message to be acked since.
+};
+
+struct GroupLedger {
+  change::GroupDefined definition;
+  std::vector<change::MemberJoined> members;
+  IdSet unsettled;
+  std::uint64_t backlog_bytes = 0;
+  FlatMap<MessageId, Retry> retries;
+  IdSet redriven;
+  std::map<MessageId, change::Died> dead;
+  std::uint64_t dead_bytes = 0;
+  FlatMap<KeyHash, DeadKey> dead_keys;
+
+  void add(MessageView message) {
+    unsettled.insert(message.id());
+    backlog_bytes += message.header().record_bytes;
+  }
+
+  Retry* retry_of(MessageId id) {
+    if (retries.empty()) [[likely]]
+      return nullptr;
+    const auto found = retries.find(id);
+    return found == retries.end() ? nullptr : &found->second;
+  }
+
+  const DeadKey* dead_key(KeyHash key) const {
+    if (dead_keys.empty()) [[likely]]
+      return nullptr;
+    const auto found = dead_keys.find(key);
+    return found == dead_keys.end() ? nullptr : &found->second;
+  }
+
+  bool holds(KeyHash key) const {
+    const DeadKey* found = dead_key(key);
+    return found != nullptr && found->holding > 0;
+  }
+};
+
+struct Checkpoint {
+  ByteBuffer records;
+  IdSet live;  // Unsettled or dead in some group.
+  std::uint64_t live_bytes = 0;
+};
+
+class Ledger {
+ public:
+  explicit Ledger(Duration dedup_window) : dedup{dedup_window} {}
+
+  /// Applies a journal record of any kind.
+  void replay(ByteView record, Now now);
+  void apply(const Change& change, Now now);
+
+  /// Records that rebuild this state in an empty ledger.
+  Checkpoint checkpoint(Now now) const;
+
+  std::map<GroupId, GroupLedger> groups;
+  GroupId last_group_id = 0;
+  std::map<ChannelId, change::SenderMarked> senders;
+  DedupWindow dedup;
+};
+
+}  // namespace tuowei2::core

@@ -1,0 +1,74 @@
+#include "core/router.hpp"
+
+#include <algorithm>
+
+#include "core/flat_map.hpp"
+#include "core/hashing.hpp"
+#include "model/names.hpp"
+
+namespace tuowei2::core {
+
+struct Router::Tables {
+  struct TextHash {
+    using is_transparent = void;
+    using is_avalanching = void;
+    std::size_t operator()(std::string_view text) const { return hash_text(text, 0); }
+  };
+  template <class Value>
+  using ByText = FlatMap<std::string, Value, TextHash, std::equal_to<>>;
+
+  struct Subscription {
+    std::string pattern;
+    std::uint32_t subscriber;
+  };
+
+  /// By the text before the first wildcard, so that an event meets only the patterns that begin as it does.
+  ByText<std::vector<Subscription>> subscriptions;
+  ByText<Route> routes;
+
+  Route compute(std::string_view event) const {
+    Route route;
+    for (std::size_t length = 0; length <= event.size(); ++length) {
+      if (length != 0 && length != event.size() && event[length - 1] != '.') continue;
+      const auto candidates = subscriptions.find(event.substr(0, length));
+      if (candidates == subscriptions.end()) continue;
+      for (const Subscription& candidate : candidates->second) {
+        if (matches(candidate.pattern, event)) route.push_back(candidate.subscriber);
+      }
+    }
+    std::ranges::sort(route);
+    route.erase(std::unique(route.begin(), route.end()), route.end());
+    return route;
+  }
+};
+
+Router::Router() : tables_{std::make_unique<Tables>()} {}
+Router::~Router() = default;
+
+void Router::clear() {
+  *tables_ = {};
+  last_route_ = nullptr;
+}
+
+void Router::add(std::uint32_t subscriber, std::span<const std::string> patterns) {
+  for (const std::string& pattern : patterns) {
+    tables_->subscriptions[pattern.substr(0, pattern.find_first_of("*>"))].push_back({pattern, subscriber});
+  }
+  tables_->routes.clear();
+  last_route_ = nullptr;
+}
+
+const Router::Route& Router::look_up(std::string_view event) {
+  constexpr std::size_t kMaxRemembered = 50'000;
+  auto known = tables_->routes.find(event);
+  if (known == tables_->routes.end()) {
+    check_event(event);
+    if (tables_->routes.size() >= kMaxRemembered) tables_->routes.clear();
+    known = tables_->routes.emplace(event, tables_->compute(event)).first;
+  }
+  last_event_ = known->first;
+  last_route_ = &known->second;
+  return known->second;
+}
+
+}  // namespace tuowei2::core

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "model/types.hpp"
+#include "os/descriptor.hpp"
+
+namespace tuowei2::os {
+
+/// An epoll set. Each descriptor is known by a tag of the caller's.
+class Poller {
+ public:
+  enum class Watch : std::uint8_t {
+    kReadable,
+    kEachSignal,  // Once for each time that it is written to, so it need never be read.
+    kEachChange,  // Once for each time that it becomes readable or writable.
+  };
+
+  Poller();
+
+  void add(int fd, Watch watch, std::uint64_t tag);
+  /// Closing is not enough where another process has the same open file.
+  void remove(int fd);
+
+  /// The tags of those that are ready. They last until the next call.
+  std::span<const std::uint64_t> poll();
+  /// The same, once one is ready or `timeout` has passed.
+  std::span<const std::uint64_t> wait(Duration timeout);
+
+ private:
+  Descriptor epoll_;
+  std::vector<std::uint64_t> ready_;
+};
+
+}  // namespace tuowei2::os
