@@ -1,0 +1,75 @@
+// Finds the messages that have left the tail, through a bounded cache of extents.
+#pragma once
+
+#include <map>
+
+#include "journal/loaded_extent.hpp"
+#include "journal/tail.hpp"
+
+namespace tuowei2::journal {
+
+class Cache {
+ public:
+  enum class Wait : std::uint8_t { kNo, kYes };
+
+  Cache(Disk& disk, const Catalog& catalog, const Tail& tail, std::uint64_t identity, const Sizes& sizes);
+
+  /// Null unless `id` is in the extent that was last used.
+  const layout::MessageHeader* find_recent(MessageId id) const {
+    if (id - recent_first_id_ >= recent_offsets_.size()) return nullptr;
+    return reinterpret_cast<const layout::MessageHeader*>(recent_data_ + recent_offsets_[id - recent_first_id_]);
+  }
+  /// For ids below the tail's first.
+  Lookup find(MessageId id, Wait wait);
+
+  /// True if a reader that found no room should ask again.
+  bool pump(Instant now);
+  Instant next_deadline() const;
+  /// Call when the catalog has lost segments.
+  void forget_recent() { recent_offsets_ = {}; }
+  std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  /// In the order in which entries make way for others.
+  enum class State : std::uint8_t {
+    kPassed,  // A reader has gone on to the next extent.
+    kInUse,
+    kAhead,   // Read before anyone asked.
+    kWanted,  // Asked for and not yet served. Never evicted, so that every reader progresses.
+  };
+  struct Entry {
+    LoadedExtent loaded;
+    std::uint64_t bytes;
+    State state;
+    Instant used;
+    bool is_ready = false;
+  };
+  using Entries = std::map<MessageId, std::shared_ptr<Entry>>;  // By the extent's first id.
+
+  Entry* entry_for(const Extent& extent) const;
+  Entry* admit(const Extent& extent, State state, Wait wait);
+  Entries::iterator victim_for(State state);
+  Blocks evict(Entries::iterator entry);
+  void start_read(const std::shared_ptr<Entry>& entry);
+  void read_ahead(std::span<const Extent> from);
+  void note_use(Entry& entry, std::span<const Extent> from);
+
+  MessageId recent_first_id_ = 0;
+  std::span<const std::uint32_t> recent_offsets_;
+  const std::byte* recent_data_ = nullptr;
+
+  Disk& disk_;
+  const Catalog& catalog_;
+  const Tail& tail_;
+  std::uint64_t identity_;
+  std::uint64_t extent_bytes_;
+  std::uint64_t budget_bytes_;
+  Entries entries_;
+  std::uint64_t bytes_ = 0;
+  Instant now_{};
+  Instant sweep_at_{};
+  bool turned_away_ = false;
+  bool has_new_room_ = false;
+};
+
+}  // namespace tuowei2::journal

@@ -1,0 +1,63 @@
+#include "journal/loaded_extent.hpp"
+
+#include <algorithm>
+
+namespace tuowei2::journal {
+
+LoadedExtent::LoadedExtent(const Extent& extent, Blocks buffer, std::uint64_t usual_bytes)
+    : extent_{extent}, buffer_{std::move(buffer)} {
+  const std::uint64_t bytes = buffer_bytes(extent, usual_bytes);
+  if (buffer_.size() != bytes) buffer_ = Blocks{bytes};
+}
+
+std::uint64_t LoadedExtent::buffer_bytes(const Extent& extent, std::uint64_t usual_bytes) {
+  return block_ceiling(std::max(extent.bytes, usual_bytes)) + kBlockBytes;
+}
+
+Request LoadedExtent::request(Folder& folder) const {
+  auto file = folder.open(name_of(extent_.file), Open::kRead);
+  if (!file) throw_damage(folder, missing(extent_.file));
+  if (file->size() < extent_.offset + extent_.bytes) {
+    throw_damage(folder, {name_of(extent_.file), file->size(), "the file is cut short"});
+  }
+  const std::uint64_t from = block_floor(extent_.offset);
+  return {Request::Kind::kRead, std::move(file), from,
+          buffer_.bytes().first(block_ceiling(extent_.offset + extent_.bytes) - from)};
+}
+
+void LoadedExtent::parse(const Folder& folder, std::uint64_t identity) {
+  const Position end = extent_.position + extent_.bytes;
+  const Source source = [&](Position position, std::size_t bytes) {
+    if (position + bytes > end) return ByteView{};
+    return ByteView{data() + (position - block_floor(extent_.position)), bytes};
+  };
+  offsets_.clear();
+  offsets_.reserve(std::min<std::size_t>(extent_.messages.count, extent_.bytes / sizeof(layout::MessageHeader)));
+  Cursor cursor{identity, extent_.file, extent_.position - extent_.offset, extent_.position,
+                extent_.messages.first_id};
+  while (cursor.end < end) {
+    const auto batch = batch_after(source, cursor);
+    if (!batch) throw_damage(folder, {name_of(extent_.file), cursor.end - cursor.start});
+    cursor.pass(*batch);
+    for_each_record(batch->records, [&](ByteView record) {
+      if (as_message(record) != nullptr) offsets_.push_back(static_cast<std::uint32_t>(record.data() - data()));
+    });
+  }
+  if (offsets_.empty()) throw_damage(folder, {name_of(extent_.file), extent_.offset});
+}
+
+void LoadedExtent::load(Folder& folder, std::uint64_t identity) {
+  const Request read = request(folder);
+  read.file->read(read.offset, read.bytes);
+  parse(folder, identity);
+}
+
+const layout::MessageHeader* LoadedExtent::at_or_after(MessageId id) const {
+  const std::uint64_t guess = id - extent_.messages.first_id;
+  if (guess < offsets_.size() && message_at(offsets_[guess]).id == id) return &message_at(offsets_[guess]);
+  const auto found =
+      std::ranges::partition_point(offsets_, [&](std::uint32_t offset) { return message_at(offset).id < id; });
+  return found == offsets_.end() ? nullptr : &message_at(*found);
+}
+
+}  // namespace tuowei2::journal

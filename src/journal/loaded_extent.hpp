@@ -1,0 +1,39 @@
+#pragma once
+
+#include "journal/blocks.hpp"
+#include "journal/catalog.hpp"
+
+namespace tuowei2::journal {
+
+/// An extent in memory, checked, with its messages indexed. Each failure to read it throws.
+class LoadedExtent {
+ public:
+  /// Uses `buffer` if it is the right size.
+  LoadedExtent(const Extent& extent, Blocks buffer, std::uint64_t usual_bytes);
+
+  static std::uint64_t buffer_bytes(const Extent& extent, std::uint64_t usual_bytes);
+
+  /// Opens the segment, and says what to read from it.
+  Request request(Folder& folder) const;
+  /// Checks what was read.
+  void parse(const Folder& folder, std::uint64_t identity);
+  /// Both steps, blocking.
+  void load(Folder& folder, std::uint64_t identity);
+
+  const Extent& extent() const { return extent_; }
+  const std::byte* data() const { return buffer_.data(); }
+  std::span<const std::uint32_t> offsets() const { return offsets_; }
+  const layout::MessageHeader& message_at(std::uint32_t offset) const {
+    return *reinterpret_cast<const layout::MessageHeader*>(data() + offset);
+  }
+  /// The first message whose id is at least `id`, or null.
+  const layout::MessageHeader* at_or_after(MessageId id) const;
+  Blocks take_buffer() { return std::move(buffer_); }
+
+ private:
+  Extent extent_;
+  Blocks buffer_;
+  std::vector<std::uint32_t> offsets_;
+};
+
+}  // namespace tuowei2::journal

@@ -1,0 +1,156 @@
+#include "journal/maintainer.hpp"
+
+#include "model/check.hpp"
+
+namespace tuowei2::journal {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t kMaxReplayBytes = 96 * kMiB;
+constexpr std::uint64_t kStreamBytesPerCheckpointByte = 4;
+constexpr Duration kQuietInterval = 2s;  // And as much again for each 2 MiB of checkpoint.
+constexpr Duration kShortOfRoomInterval = 250ms;
+
+}  // namespace
+
+struct Maintainer::Round {
+  Checkpoint checkpoint;
+  Retention retention;
+  FileId packed_file = 0;
+
+  Plan plan;
+  Catalog packed;
+  std::string packing_failure;
+  std::string failure;
+
+  std::vector<FileId> removed() const {
+    std::vector<FileId> files = plan.drop;
+    files.insert(files.end(), plan.pack.begin(), plan.pack.end());
+    std::ranges::sort(files);
+    return files;
+  }
+
+  void apply_to(Catalog& catalog) const {
+    // The extents go first, so that the packed ones find their place by id.
+    const std::vector<FileId> files = removed();
+    std::erase_if(catalog.extents, [&](const Extent& one) { return std::ranges::binary_search(files, one.file); });
+    if (!plan.pack.empty()) catalog.insert(plan.pack[0], packed);
+    catalog.remove(files);
+  }
+
+  void run(Folder& folder, CheckpointFiles& files, const Sizes& sizes) {
+    plan = plan_retention(checkpoint.catalog, retention, sizes);
+    try {
+      try_packing(folder, sizes);
+      apply_to(checkpoint.catalog);
+      files.write(checkpoint);
+    } catch (const DiskError& error) {
+      failure = error.what();
+    }
+    // Large frees belong here and not on the journal's thread.
+    checkpoint = {};
+    retention = {};
+  }
+
+  // The checkpoint goes ahead without it, because that is what frees a full disk.
+  void try_packing(Folder& folder, const Sizes& sizes) {
+    if (plan.pack.empty()) return;
+    try {
+      packed = pack(folder, checkpoint.identity, checkpoint.catalog, plan.pack, retention.live, packed_file, sizes);
+    } catch (const DiskError& error) {
+      packing_failure = error.what();
+      plan.pack.clear();
+      folder.remove(name_of(packed_file));
+    }
+  }
+};
+
+Maintainer::Maintainer(Disk& disk, const Options& options, CheckpointFiles files, const Recovered& recovered,
+                       Catalog& catalog, Spares& spares, Cache& cache)
+    : disk_{disk},
+      options_{options},
+      sizes_{options.segment_bytes},
+      files_{std::move(files)},
+      catalog_{catalog},
+      spares_{spares},
+      cache_{cache},
+      next_packed_{recovered.next_packed},
+      unlisted_{recovered.unlisted},
+      checkpoint_end_{recovered.checkpoint_end},
+      outcome_{unlisted_.empty() && files_.broken().empty() && catalog.segments.size() <= options.keep_segments
+                   ? Outcome::kDone
+                   : Outcome::kMoreToDo} {}
+
+Instant Maintainer::due() const {
+  if (is_busy() || rested_since_ == kNever) return kNever;
+  const Segment& current = catalog_.segments.back();
+  const std::uint64_t grown = current.end - checkpoint_end_;
+  const bool is_short_of_room = !spares_.failure().empty();
+  const Duration interval = (is_short_of_room ? kShortOfRoomInterval : kQuietInterval) *
+                            static_cast<int>(1 + checkpoint_bytes_ / (2 * kMiB));
+  if (outcome_ == Outcome::kFailed) return rested_since_ + interval;
+
+  const bool has_rolled = current.start > checkpoint_end_;
+  if ((has_rolled || grown >= kMaxReplayBytes) && grown >= kStreamBytesPerCheckpointByte * checkpoint_bytes_) {
+    return rested_since_;
+  }
+  if (outcome_ == Outcome::kMoreToDo) return rested_since_ + interval / 16;
+  const bool reserve_is_gone = is_short_of_room && spares_.count() == 0;
+  const bool may_free = catalog_.segments.size() > options_.keep_segments || reserve_is_gone;
+  return may_free && (grown != 0 || (reserve_is_gone && !saw_reserve_gone_)) ? rested_since_ + interval : kNever;
+}
+
+void Maintainer::begin(Checkpoint checkpoint, IdSet live, std::uint64_t live_bytes) {
+  invariant(!is_busy(), "one checkpoint is written at a time");
+  round_end_ = checkpoint.cursor().end;
+  checkpoint_bytes_ = checkpoint.records.size() + checkpoint.catalog.extents.size() * sizeof(Extent);
+  saw_reserve_gone_ = spares_.count() == 0 && !spares_.failure().empty();
+  round_ = std::make_shared<Round>(Round{std::move(checkpoint),
+                                         {std::move(live), live_bytes, options_.keep_segments, saw_reserve_gone_},
+                                         next_packed_});
+}
+
+bool Maintainer::pump(Instant now, Position durable) {
+  if (!is_busy() && rested_since_ == kNever) rested_since_ = now;
+  if (!can_start(durable)) return false;
+  start();
+  return true;
+}
+
+void Maintainer::start() {
+  is_running_ = true;
+  disk_.run_beside([this, round = round_] { round->run(disk_.folder(), files_, sizes_); }, [this] { finish(); });
+}
+
+void Maintainer::finish() {
+  const std::shared_ptr<Round> round = std::move(round_);
+  is_running_ = false;
+  rested_since_ = kNever;
+  const bool has_packed = !round->plan.pack.empty();
+  if (has_packed) ++next_packed_;
+  const std::string& problem = round->failure.empty() ? round->packing_failure : round->failure;
+  if (!problem.empty() && outcome_ != Outcome::kFailed) {
+    options_.log(Severity::kWarning, problem + ". Old segments are kept until this works");
+  }
+  outcome_ = !problem.empty() ? Outcome::kFailed : (has_packed ? Outcome::kMoreToDo : Outcome::kDone);
+  if (!round->failure.empty()) {
+    if (has_packed) unlisted_.push_back(round->packed_file);
+    return;
+  }
+  checkpoint_end_ = round_end_;
+  round->apply_to(catalog_);
+  cache_.forget_recent();
+  for (const FileId file : round->removed()) spares_.retire(file);
+  for (const FileId file : std::exchange(unlisted_, {})) spares_.retire(file);
+}
+
+std::uint64_t Maintainer::file_bytes() const {
+  std::uint64_t total = 0;
+  for (const char* name : kCheckpointNames) {
+    if (const auto file = disk_.folder().open(name, Open::kRead)) total += file->size();
+  }
+  return total;
+}
+
+}  // namespace tuowei2::journal

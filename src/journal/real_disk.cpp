@@ -1,0 +1,191 @@
+// The two real disks. They differ only in how a Request is carried out.
+#include <fmt/core.h>
+#include <liburing.h>
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include <system_error>
+
+#include "journal/posix_folder.hpp"
+#include "journal/workers.hpp"
+#include "os/descriptor.hpp"
+#include "os/wait.hpp"
+
+namespace tuowei2::journal {
+namespace {
+
+class RealDisk : public Disk {
+ public:
+  explicit RealDisk(std::unique_ptr<Folder> folder) : folder_{std::move(folder)} { watch(jobs_.descriptor()); }
+
+  Folder& folder() final { return *folder_; }
+  std::uint64_t random_word() final { return os::random_word(); }
+  int descriptor() const final { return epoll_.get(); }
+
+  void run_beside(std::function<void()> job, std::function<void()> done) final {
+    jobs_.run(std::move(job), std::move(done));
+  }
+
+  bool poll() final {
+    const bool finished = poll_requests();
+    return jobs_.poll() || finished;
+  }
+
+  void wait() final {
+    while (!poll()) {
+      pollfd readable{.fd = descriptor(), .events = POLLIN};
+      ::poll(&readable, 1, -1);
+    }
+  }
+
+  void abandon() noexcept final {
+    abandon_requests();
+    jobs_.abandon();
+  }
+
+ protected:
+  void watch(int fd) {
+    epoll_event event{.events = EPOLLIN};
+    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) os::throw_errno("watch the journal's disk");
+  }
+
+ private:
+  virtual bool poll_requests() = 0;
+  virtual void abandon_requests() noexcept = 0;
+
+  std::unique_ptr<Folder> folder_;
+  os::Descriptor epoll_ = os::Descriptor::checked(::epoll_create1(EPOLL_CLOEXEC), "make an epoll descriptor");
+  Workers jobs_{2};  // So that a compaction does not hold up the next spare.
+};
+
+class PlainDisk final : public RealDisk {
+ public:
+  explicit PlainDisk(std::unique_ptr<Folder> folder) : RealDisk{std::move(folder)} { watch(requests_.descriptor()); }
+
+  std::string_view writer_name() const override { return "plain"; }
+
+  void start(Request request) override {
+    const auto work = std::make_shared<std::pair<Request, std::int64_t>>(std::move(request), 0);
+    requests_.run([work] { work->second = carry_out(work->first); }, [work] { work->first.done(work->second); });
+  }
+
+ private:
+  static std::int64_t carry_out(const Request& request) {
+    try {
+      switch (request.kind) {
+        case Request::Kind::kRead:
+          return static_cast<std::int64_t>(request.file->read(request.offset, request.bytes));
+        case Request::Kind::kWrite:
+          request.file->write(request.offset, request.bytes);
+          break;
+        case Request::Kind::kSync:
+          request.file->sync();
+      }
+      return std::ssize(request.bytes);
+    } catch (const DiskError& failure) {
+      return -failure.cause();
+    }
+  }
+
+  bool poll_requests() override { return requests_.poll(); }
+  void abandon_requests() noexcept override { requests_.abandon(); }
+
+  Workers requests_{3};  // A write, a sync and a read at once.
+};
+
+struct RingCloser {
+  void operator()(io_uring* ring) const {
+    ::io_uring_queue_exit(ring);
+    delete ring;
+  }
+};
+using Uring = std::unique_ptr<io_uring, RingCloser>;
+
+class UringDisk final : public RealDisk {
+ public:
+  UringDisk(std::unique_ptr<Folder> folder, Uring ring) : RealDisk{std::move(folder)}, ring_{std::move(ring)} {
+    watch(ring_->ring_fd);
+  }
+
+  std::string_view writer_name() const override { return "io_uring"; }
+
+  void start(Request request) override {
+    io_uring_sqe* entry = ::io_uring_get_sqe(ring_.get());  // Never null: each is submitted at once.
+    const int fd = descriptor_of(*request.file);
+    const auto size = static_cast<unsigned>(request.bytes.size());
+    switch (request.kind) {
+      case Request::Kind::kRead:
+        ::io_uring_prep_read(entry, fd, request.bytes.data(), size, request.offset);
+        break;
+      case Request::Kind::kWrite:
+        ::io_uring_prep_write(entry, fd, request.bytes.data(), size, request.offset);
+        break;
+      case Request::Kind::kSync:
+        ::io_uring_prep_fsync(entry, fd, IORING_FSYNC_DATASYNC);
+    }
+    auto owned = std::make_unique<Request>(std::move(request));
+    ::io_uring_sqe_set_data(entry, owned.get());
+    for (int result = 0; result <= 0;) {
+      result = ::io_uring_submit(ring_.get());
+      if (result < 0 && result != -EINTR && result != -EAGAIN) throw DiskError{"use io_uring on", owned->file->path(), -result};
+    }
+    std::ignore = owned.release();
+    ++in_flight_;
+  }
+
+ private:
+  std::unique_ptr<Request> take(io_uring_cqe* completion) {
+    std::unique_ptr<Request> request{static_cast<Request*>(::io_uring_cqe_get_data(completion))};
+    ::io_uring_cqe_seen(ring_.get(), completion);
+    --in_flight_;
+    return request;
+  }
+
+  bool poll_requests() override {
+    bool finished = false;
+    for (io_uring_cqe* completion = nullptr; in_flight_ != 0 && ::io_uring_peek_cqe(ring_.get(), &completion) == 0;) {
+      const int result = completion->res;
+      take(completion)->done(result);
+      finished = true;
+    }
+    return finished;
+  }
+
+  void abandon_requests() noexcept override {
+    while (in_flight_ != 0) {
+      io_uring_cqe* completion = nullptr;
+      if (::io_uring_wait_cqe(ring_.get(), &completion) == 0) take(completion);
+    }
+  }
+
+  Uring ring_;
+  std::size_t in_flight_ = 0;
+};
+
+/// Null, with one log line, where io_uring is forbidden or too old.
+Uring make_uring(const Log& log) {
+  auto memory = std::make_unique<io_uring>();
+  io_uring_params parameters{.cq_entries = 512, .flags = IORING_SETUP_CQSIZE};
+  int cause = -::io_uring_queue_init_params(8, memory.get(), &parameters);
+  if (cause == 0) {
+    Uring ring{memory.release()};
+    // This feature came with the plain read and write operations, in Linux 5.6.
+    if ((parameters.features & IORING_FEAT_RW_CUR_POS) != 0) return ring;
+    cause = ENOSYS;
+  }
+  log(Severity::kInfo, fmt::format("io_uring is not available ({}), so the journal uses plain writes",
+                                   std::generic_category().message(cause)));
+  return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<Disk> open_disk(const std::string& folder, const Log& log, Writer writer) {
+  auto locked = lock_folder(folder);
+  if (Uring ring = writer == Writer::kBest ? make_uring(log) : nullptr) {
+    return std::make_unique<UringDisk>(std::move(locked), std::move(ring));
+  }
+  return std::make_unique<PlainDisk>(std::move(locked));
+}
+
+}  // namespace tuowei2::journal

@@ -1,0 +1,67 @@
+// Keeps empty segments ready ahead of the stream, and disposes of old ones.
+#pragma once
+
+#include <deque>
+
+#include "journal/format.hpp"
+#include "journal/options.hpp"
+
+namespace tuowei2::journal {
+
+/// Blocks. The file gets its name only once it is whole.
+void make_segment(Folder& folder, FileId file, std::uint64_t bytes);
+
+struct Spare {
+  FileId id = 0;
+  std::shared_ptr<File> file;
+  std::uint64_t bytes = 0;
+};
+
+/// Blocks.
+Spare open_spare(Folder& folder, FileId id);
+
+class Spares {
+ public:
+  Spares(Disk& disk, const Options& options, FileId current, std::span<const FileId> existing);
+
+  std::size_t count() const { return ready_.size(); }
+  std::uint64_t bytes() const;
+  const Spare& front() const { return ready_.front(); }
+  /// Whether front() holds `bytes`. If not, it will be made to.
+  bool offer(std::uint64_t bytes);
+  Spare take();
+  /// No checkpoint lists `file` any more.
+  void retire(FileId file) { retired_.push_back(file); }
+
+  bool pump(Instant now);
+  /// The same, for a caller about to block: retries a failure at once.
+  void hurry();
+  Instant next_deadline() const;
+
+  bool is_busy() const { return busy_; }
+  bool has_retired() const { return !retired_.empty(); }
+  /// Why the last spare could not be made. Empty once there are enough.
+  const std::string& failure() const { return failure_; }
+
+ private:
+  struct Job;
+
+  bool must_grow() const { return !ready_.empty() && ready_.front().bytes < wanted_bytes_; }
+  bool is_short() const;
+  void start();
+  void finish(Job& job);
+  void watch(const Space& space);
+
+  Disk& disk_;
+  const Options& options_;
+  std::deque<Spare> ready_;
+  std::deque<FileId> retired_;
+  FileId next_;
+  std::uint64_t wanted_bytes_ = 0;
+  bool busy_ = false;
+  Instant retry_at_ = kNever;
+  std::string failure_;
+  bool warned_ = false;
+};
+
+}  // namespace tuowei2::journal

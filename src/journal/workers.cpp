@@ -1,0 +1,122 @@
+#include "journal/workers.hpp"
+
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/eventfd.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+#include <vector>
+
+// The kernel's headers, which liburing brings into a unity build, define a macro of this name.
+#undef BLOCK_SIZE
+#include <concurrentqueue/concurrentqueue.h>
+
+#include "os/descriptor.hpp"
+
+namespace tuowei2::journal {
+
+struct Workers::State {
+  struct Task {
+    std::function<void()> job;
+    std::function<void()> done;
+    std::exception_ptr failure;
+  };
+
+  State() { ::sem_init(&queued, 0, 0); }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    stopping = true;
+    for (std::size_t left = threads.size(); left != 0; --left) ::sem_post(&queued);
+    threads.clear();
+    ::sem_destroy(&queued);
+  }
+
+  void work() {
+    sigset_t all{};
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    ::pthread_setname_np(::pthread_self(), "journal");
+    for (;;) {
+      if (::sem_wait(&queued) != 0) continue;
+      if (stopping) return;
+      Task task = take(waiting);
+      try {
+        if (!abandoning) task.job();
+      } catch (...) {
+        task.failure = std::current_exception();
+      }
+      task.job = nullptr;
+      finished.enqueue(std::move(task));
+      ++finished_count;
+      os::signal_event(event.get());
+    }
+  }
+
+  /// For a task that has been counted: the queue may seem empty for a moment all the same.
+  static Task take(moodycamel::ConcurrentQueue<Task>& queue) {
+    Task task;
+    while (!queue.try_dequeue(task)) std::this_thread::yield();
+    return task;
+  }
+
+  /// The event is signalled after the count rises, so it is read until it has caught up.
+  void clear_signals() {
+    eventfd_t signals = 0;
+    if (signals_read < collected && ::eventfd_read(event.get(), &signals) == 0) signals_read += signals;
+  }
+
+  moodycamel::ConcurrentQueue<Task> waiting{32};
+  moodycamel::ConcurrentQueue<Task> finished{32};
+  sem_t queued{};  // moodycamel's blocking queue would spin before each sleep.
+  os::Descriptor event = os::make_event();
+  std::atomic<std::uint64_t> finished_count = 0;
+  std::atomic<bool> abandoning = false;
+  std::atomic<bool> stopping = false;
+  std::uint64_t started = 0;
+  std::uint64_t collected = 0;
+  std::uint64_t signals_read = 0;
+  std::vector<std::jthread> threads;
+};
+
+Workers::Workers(std::size_t threads) : state_{std::make_unique<State>()} {
+  while (state_->threads.size() < threads) state_->threads.emplace_back([&state = *state_] { state.work(); });
+}
+
+Workers::~Workers() = default;
+
+void Workers::run(std::function<void()> job, std::function<void()> done) {
+  if (!state_->waiting.enqueue({std::move(job), std::move(done)})) throw std::bad_alloc{};
+  ++state_->started;
+  ::sem_post(&state_->queued);
+}
+
+bool Workers::poll() {
+  State& state = *state_;
+  const std::uint64_t before = state.collected;
+  for (state.clear_signals(); state.collected < state.finished_count;) {
+    const State::Task task = State::take(state.finished);
+    ++state.collected;
+    state.clear_signals();
+    if (state.abandoning) continue;
+    if (task.failure) std::rethrow_exception(task.failure);
+    task.done();
+  }
+  return state.collected != before;
+}
+
+void Workers::abandon() noexcept {
+  state_->abandoning = true;
+  for (poll(); state_->collected < state_->started; poll()) {
+    pollfd readable{.fd = descriptor(), .events = POLLIN};
+    ::poll(&readable, 1, -1);
+  }
+  state_->abandoning = false;
+}
+
+int Workers::descriptor() const { return state_->event.get(); }
+
+}  // namespace tuowei2::journal

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+namespace tuowei2::journal {
+
+/// Threads that run jobs for one owner, which collects the results.
+class Workers {
+ public:
+  explicit Workers(std::size_t threads);
+  ~Workers();
+
+  void run(std::function<void()> job, std::function<void()> done);
+  /// Runs `done` for each finished job, or throws what the job threw. No system call if there is none.
+  bool poll();
+  /// Waits for the jobs that have started, and drops the others and every `done`.
+  void abandon() noexcept;
+  /// Readable while poll() has something to do.
+  int descriptor() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tuowei2::journal
