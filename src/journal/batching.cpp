@@ -33,7 +33,7 @@ bool Journal::can_open(std::uint64_t batch_bytes, Use use) {
   if (use == Use::kMessages && rolls && (!has_segment || spares_->count() < 2)) {
     ask_again_ |= !lacks_spare_ && !spares_->failure().empty();
     lacks_spare_ = true;
-  } else {
+  } else if (use == Use::kChanges || trouble().empty()) {
     flusher_->request_sync();
   }
   return false;
@@ -74,13 +74,15 @@ std::byte* Journal::reserve_in_new_batch(std::size_t record_bytes) {
     ask_again_ = true;
     return nullptr;
   }
-  std::uint64_t batch_bytes = sizeof(BatchHeader) + record_bytes + kMarkBytes;
+  const std::uint64_t batch_bytes = sizeof(BatchHeader) + record_bytes + kMarkBytes;
   const std::byte* reserved = cursor_;
   commit();
-  if (outgrown_bytes_ > batch_bytes && can_open(outgrown_bytes_, Use::kMessages)) batch_bytes = outgrown_bytes_;
-  outgrown_bytes_ = 0;
-  if (!can_open(batch_bytes, Use::kMessages)) return nullptr;
-  open_batch(batch_bytes);
+  std::uint64_t place_bytes = std::max(batch_bytes, std::exchange(outgrown_bytes_, 0));
+  if (place_bytes != batch_bytes && !can_open(place_bytes, Use::kMessages)) place_bytes = batch_bytes;
+  if (!can_open(place_bytes, Use::kMessages)) return nullptr;
+  open_batch(place_bytes);
+  // Small messages must not fill an outsize batch: the tail's index could not hold them all.
+  message_limit_ = std::min(message_limit_, batch_.data() + std::max(batch_bytes, sizes_.batch) - kMarkBytes);
   if (reserved == nullptr || reserved == cursor_) return cursor_;
   // The caller may have filled the old place. Its next try gets a batch that needs no move.
   commit();
@@ -90,8 +92,9 @@ std::byte* Journal::reserve_in_new_batch(std::size_t record_bytes) {
 }
 
 void Journal::append(ByteView record) {
-  invariant(record.size() >= sizeof(RecordHeader) && record.size() <= kMaxChangeBytes && record.size() % 8 == 0,
-            "a change is a whole record");
+  invariant(
+      record.size() >= sizeof(RecordHeader) && record.size() <= kMaxChangeBytes && record.size() % 8 == 0,
+      "a change is a whole record");
   if (cursor_ == nullptr || std::cmp_less(batch_.data() + batch_.size() - cursor_, record.size())) {
     commit();
     open_batch_blocking(sizeof(BatchHeader) + record.size());

@@ -60,7 +60,8 @@ void Cache::note_use(Entry& entry, std::span<const Extent> from) {
   recent_first_id_ = loaded.extent().messages.first_id;
   recent_data_ = loaded.data();
   recent_offsets_ = loaded.offsets();
-  const bool is_dense = loaded.message_at(recent_offsets_.back()).id - recent_first_id_ + 1 == recent_offsets_.size();
+  const bool is_dense =
+      loaded.message_at(recent_offsets_.back()).id - recent_first_id_ + 1 == recent_offsets_.size();
   if (!is_dense) forget_recent();
 }
 
@@ -71,7 +72,8 @@ void Cache::read_ahead(std::span<const Extent> from) {
   previous->state = State::kPassed;
   std::uint64_t ahead_bytes = 0;
   for (const Extent& extent : from.subspan(1)) {
-    if (ahead_bytes >= kReadAheadExtents * extent_bytes_ || extent.messages.first_id >= tail_.first_id()) return;
+    if (ahead_bytes >= kReadAheadExtents * extent_bytes_ || extent.messages.first_id >= tail_.first_id())
+      return;
     if (entry_for(extent) == nullptr && admit(extent, State::kAhead, Wait::kNo) == nullptr) return;
     ahead_bytes += std::max(extent.bytes, extent_bytes_);
   }

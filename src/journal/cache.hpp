@@ -17,7 +17,8 @@ class Cache {
   /// Null unless `id` is in the extent that was last used.
   const layout::MessageHeader* find_recent(MessageId id) const {
     if (id - recent_first_id_ >= recent_offsets_.size()) return nullptr;
-    return reinterpret_cast<const layout::MessageHeader*>(recent_data_ + recent_offsets_[id - recent_first_id_]);
+    return reinterpret_cast<const layout::MessageHeader*>(recent_data_ +
+                                                          recent_offsets_[id - recent_first_id_]);
   }
   /// For ids below the tail's first.
   Lookup find(MessageId id, Wait wait);

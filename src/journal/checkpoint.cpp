@@ -74,7 +74,8 @@ std::optional<Checkpoint> CheckpointFiles::read() {
   broken_.clear();
   for (std::size_t index = 0; index < copies.size(); ++index) {
     try {
-      if (const auto file = folder_->open(kCheckpointNames[index], Open::kRead)) copies[index] = read_copy(*file);
+      if (const auto file = folder_->open(kCheckpointNames[index], Open::kRead))
+        copies[index] = read_copy(*file);
     } catch (const DiskError& failure) {
       if (failure.cause() != EIO) throw;
     }
@@ -130,10 +131,10 @@ void CheckpointFiles::write(const Checkpoint& checkpoint) {
   const Blocks image = encode_next(checkpoint);
   const std::size_t first = 1 - anchor_;
   write_copy(kCheckpointNames[first], image);
+  if (!broken_.empty()) folder_->sync();  // That copy may have been missing.
+  broken_.clear();
   anchor_ = first;
   write_copy(kCheckpointNames[1 - first], image);
-  if (!broken_.empty()) folder_->sync();  // A missing copy has just been made.
-  broken_.clear();
 }
 
 void CheckpointFiles::create(const Checkpoint& checkpoint) {

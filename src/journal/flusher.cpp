@@ -138,7 +138,8 @@ void Flusher::fail(std::string_view action, const File& file, int cause) {
   if (std::exchange(must_rewrite_, true)) return;
   failure_ = DiskError{action, file.path(), cause}.what();
   if (++failed_attempts_ == 1) {
-    options_.log(Severity::kError, failure_ + ". Sends fail until all that is unsynced has been written again");
+    options_.log(Severity::kError,
+                 failure_ + ". Sends fail until all that is unsynced has been written again");
   }
 }
 

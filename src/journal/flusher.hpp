@@ -62,7 +62,7 @@ class Flusher {
   std::optional<Mark> mark_;   // What the sync under way, or waiting for its writes, will make durable.
   std::uint32_t syncs_ = 0;
   bool sync_requested_ = false;
-  Position timed_;             // All before this has a sync or a deadline for one.
+  Position timed_;  // All before this has a sync or a deadline for one.
   Instant sync_due_ = kNever;
   MessageId durable_id_ = 0;
 

@@ -116,10 +116,11 @@ std::optional<Batch> batch_after(const Source& source, const Cursor& cursor) {
 }
 
 void throw_damage(const Folder& folder, const Damage& damage) {
-  throw Error{TUOWEI2_DAMAGED,
-              fmt::format("the journal is damaged in {} at offset {}: {}. Restore the folder from a backup, or "
-                          "run `tuowei2-cli journal repair` on it to set the damage aside and list the ids lost",
-                          printable(folder.path_of(damage.file)), damage.offset, damage.what)};
+  throw Error{
+      TUOWEI2_DAMAGED,
+      fmt::format("the journal is damaged in {} at offset {}: {}. Restore the folder from a backup, or "
+                  "run `tuowei2-cli journal repair` on it to set the damage aside and list the ids lost",
+                  printable(folder.path_of(damage.file)), damage.offset, damage.what)};
 }
 
 Damage missing(FileId file) { return {name_of(file), 0, "the file is missing"}; }

@@ -11,7 +11,8 @@ namespace tuowei2::journal {
 /// A place in the journal's stream of bytes. Rises with each record.
 using Position = std::uint64_t;
 
-/// Numbers a segment. Those with kPacked set were written by compaction or repair, and count positions from 0.
+/// Numbers a segment. Those with kPacked set were written by compaction or repair, and count positions from
+/// 0.
 using FileId = std::uint64_t;
 inline constexpr FileId kPacked = FileId{1} << 63;
 constexpr bool is_packed(FileId file) { return (file & kPacked) != 0; }

@@ -6,8 +6,8 @@
 namespace tuowei2::journal {
 
 struct FoundRecord {
-  ByteView bytes;         // 8-aligned, and valid during the call.
-  std::string_view file;  // Its name in the folder.
+  ByteView bytes;            // 8-aligned, and valid during the call.
+  std::string_view file;     // Its name in the folder.
   std::uint64_t offset = 0;  // For a record that is still in the tail, where it is going to be.
   /// It restates the state at the checkpoint, such as the groups' names, and is not a step of the history.
   bool in_checkpoint = false;

@@ -151,8 +151,9 @@ bool Journal::wants_checkpoint(Now now) const { return now.steady >= maintainer_
 void Journal::checkpoint(ByteBuffer records, IdSet live, std::uint64_t live_bytes) {
   commit();
   request_sync();
-  maintainer_->begin({.identity = identity_, .next_id = next_id_, .catalog = catalog_, .records = std::move(records)},
-                     std::move(live), live_bytes);
+  maintainer_->begin(
+      {.identity = identity_, .next_id = next_id_, .catalog = catalog_, .records = std::move(records)},
+      std::move(live), live_bytes);
 }
 
 bool Journal::is_maintaining() const { return maintainer_->is_busy(); }

@@ -30,7 +30,8 @@ class Journal {
   std::uint64_t identity() const { return identity_; }
 
   /// Room in the open batch, which may be left unused. Asking again for more gives the same place or null.
-  /// After null, commit and ask again; unless there is trouble(), pump() returns true when that is worthwhile.
+  /// After null, commit and ask again; unless there is trouble(), pump() returns true when that is
+  /// worthwhile.
   std::byte* reserve_message(std::size_t record_bytes) {
     if (message_limit_ - cursor_ >= static_cast<std::ptrdiff_t>(record_bytes)) [[likely]]
       return cursor_;
@@ -57,7 +58,8 @@ class Journal {
 
   /// Commits, then moves all disk work on. True if something progressed. Throws on finding damage.
   bool pump(Now now);
-  /// When to call pump() and wants_checkpoint() even if the disk's descriptor stays quiet. May be in the past.
+  /// When to call pump() and wants_checkpoint() even if the disk's descriptor stays quiet. May be in the
+  /// past.
   Instant next_deadline() const;
   void request_sync();
   /// All messages up to this id are synced.

@@ -32,7 +32,8 @@ void LoadedExtent::parse(const Folder& folder, std::uint64_t identity) {
     return ByteView{data() + (position - block_floor(extent_.position)), bytes};
   };
   offsets_.clear();
-  offsets_.reserve(std::min<std::size_t>(extent_.messages.count, extent_.bytes / sizeof(layout::MessageHeader)));
+  offsets_.reserve(
+      std::min<std::size_t>(extent_.messages.count, extent_.bytes / sizeof(layout::MessageHeader)));
   Cursor cursor{identity, extent_.file, extent_.position - extent_.offset, extent_.position,
                 extent_.messages.first_id};
   while (cursor.end < end) {
@@ -40,7 +41,8 @@ void LoadedExtent::parse(const Folder& folder, std::uint64_t identity) {
     if (!batch) throw_damage(folder, {name_of(extent_.file), cursor.end - cursor.start});
     cursor.pass(*batch);
     for_each_record(batch->records, [&](ByteView record) {
-      if (as_message(record) != nullptr) offsets_.push_back(static_cast<std::uint32_t>(record.data() - data()));
+      if (as_message(record) != nullptr)
+        offsets_.push_back(static_cast<std::uint32_t>(record.data() - data()));
     });
   }
   if (offsets_.empty()) throw_damage(folder, {name_of(extent_.file), extent_.offset});
@@ -55,8 +57,8 @@ void LoadedExtent::load(Folder& folder, std::uint64_t identity) {
 const layout::MessageHeader* LoadedExtent::at_or_after(MessageId id) const {
   const std::uint64_t guess = id - extent_.messages.first_id;
   if (guess < offsets_.size() && message_at(offsets_[guess]).id == id) return &message_at(offsets_[guess]);
-  const auto found =
-      std::ranges::partition_point(offsets_, [&](std::uint32_t offset) { return message_at(offset).id < id; });
+  const auto found = std::ranges::partition_point(
+      offsets_, [&](std::uint32_t offset) { return message_at(offset).id < id; });
   return found == offsets_.end() ? nullptr : &message_at(*found);
 }
 

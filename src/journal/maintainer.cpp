@@ -34,7 +34,8 @@ struct Maintainer::Round {
   void apply_to(Catalog& catalog) const {
     // The extents go first, so that the packed ones find their place by id.
     const std::vector<FileId> files = removed();
-    std::erase_if(catalog.extents, [&](const Extent& one) { return std::ranges::binary_search(files, one.file); });
+    std::erase_if(catalog.extents,
+                  [&](const Extent& one) { return std::ranges::binary_search(files, one.file); });
     if (!plan.pack.empty()) catalog.insert(plan.pack[0], packed);
     catalog.remove(files);
   }
@@ -57,7 +58,8 @@ struct Maintainer::Round {
   void try_packing(Folder& folder, const Sizes& sizes) {
     if (plan.pack.empty()) return;
     try {
-      packed = pack(folder, checkpoint.identity, checkpoint.catalog, plan.pack, retention.live, packed_file, sizes);
+      packed = pack(folder, checkpoint.identity, checkpoint.catalog, plan.pack, retention.live, packed_file,
+                    sizes);
     } catch (const DiskError& error) {
       packing_failure = error.what();
       plan.pack.clear();
@@ -78,7 +80,8 @@ Maintainer::Maintainer(Disk& disk, const Options& options, CheckpointFiles files
       next_packed_{recovered.next_packed},
       unlisted_{recovered.unlisted},
       checkpoint_end_{recovered.checkpoint_end},
-      outcome_{unlisted_.empty() && files_.broken().empty() && catalog.segments.size() <= options.keep_segments
+      outcome_{unlisted_.empty() && files_.broken().empty() &&
+                       catalog.segments.size() <= options.keep_segments
                    ? Outcome::kDone
                    : Outcome::kMoreToDo} {}
 
@@ -92,13 +95,15 @@ Instant Maintainer::due() const {
   if (outcome_ == Outcome::kFailed) return rested_since_ + interval;
 
   const bool has_rolled = current.start > checkpoint_end_;
-  if ((has_rolled || grown >= kMaxReplayBytes) && grown >= kStreamBytesPerCheckpointByte * checkpoint_bytes_) {
+  if ((has_rolled || grown >= kMaxReplayBytes) &&
+      grown >= kStreamBytesPerCheckpointByte * checkpoint_bytes_) {
     return rested_since_;
   }
   if (outcome_ == Outcome::kMoreToDo) return rested_since_ + interval / 16;
   const bool reserve_is_gone = is_short_of_room && spares_.count() == 0;
   const bool may_free = catalog_.segments.size() > options_.keep_segments || reserve_is_gone;
-  return may_free && (grown != 0 || (reserve_is_gone && !saw_reserve_gone_)) ? rested_since_ + interval : kNever;
+  return may_free && (grown != 0 || (reserve_is_gone && !saw_reserve_gone_)) ? rested_since_ + interval
+                                                                             : kNever;
 }
 
 void Maintainer::begin(Checkpoint checkpoint, IdSet live, std::uint64_t live_bytes) {
@@ -106,9 +111,10 @@ void Maintainer::begin(Checkpoint checkpoint, IdSet live, std::uint64_t live_byt
   round_end_ = checkpoint.cursor().end;
   checkpoint_bytes_ = checkpoint.records.size() + checkpoint.catalog.extents.size() * sizeof(Extent);
   saw_reserve_gone_ = spares_.count() == 0 && !spares_.failure().empty();
-  round_ = std::make_shared<Round>(Round{std::move(checkpoint),
-                                         {std::move(live), live_bytes, options_.keep_segments, saw_reserve_gone_},
-                                         next_packed_});
+  round_ =
+      std::make_shared<Round>(Round{std::move(checkpoint),
+                                    {std::move(live), live_bytes, options_.keep_segments, saw_reserve_gone_},
+                                    next_packed_});
 }
 
 bool Maintainer::pump(Instant now, Position durable) {
@@ -120,7 +126,8 @@ bool Maintainer::pump(Instant now, Position durable) {
 
 void Maintainer::start() {
   is_running_ = true;
-  disk_.run_beside([this, round = round_] { round->run(disk_.folder(), files_, sizes_); }, [this] { finish(); });
+  disk_.run_beside([this, round = round_] { round->run(disk_.folder(), files_, sizes_); },
+                   [this] { finish(); });
 }
 
 void Maintainer::finish() {

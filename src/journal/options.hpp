@@ -29,11 +29,11 @@ struct Sizes {
         lap{std::clamp(segment, 64 * kKiB, kMaxLapBytes)} {}
 
   std::uint64_t segment;
-  std::uint64_t lap;                                          // The part of the tail in everyday use.
-  std::uint64_t batch = std::min(lap / 8, 256 * kKiB);        // Unless its first record is larger.
-  std::uint64_t extent = batch;                               // What is indexed and read as one.
-  std::uint64_t write = block_floor(std::min(lap / 8, kMiB));  // Less is written only for a sync.
-  std::uint64_t sync = lap / 4;                               // This much is synced without waiting.
+  std::uint64_t lap;                                            // The part of the tail in everyday use.
+  std::uint64_t batch = std::min(lap / 8, 256 * kKiB);          // Unless its first record is larger.
+  std::uint64_t extent = batch;                                 // What is indexed and read as one.
+  std::uint64_t write = block_floor(std::min(lap / 8, kMiB));   // Less is written only for a sync.
+  std::uint64_t sync = lap / 4;                                 // This much is synced without waiting.
   std::uint64_t turn = std::min({lap / 8, segment / 4, kMiB});  // A turn's worth of changes.
 };
 

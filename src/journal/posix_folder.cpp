@@ -78,7 +78,8 @@ class PosixFile final : public File {
   void write(std::uint64_t offset, ByteView bytes) override {
     for (std::size_t done = 0; done < bytes.size();) {
       const ssize_t put = checked_call("write", path_, [&] {
-        return ::pwrite(fd_.get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+        return ::pwrite(fd_.get(), bytes.data() + done, bytes.size() - done,
+                        static_cast<off_t>(offset + done));
       });
       if (block_floor(put) == 0) throw DiskError{"write", path_, ENOSPC};
       done += block_floor(put);
@@ -105,7 +106,9 @@ class PosixFile final : public File {
     return {mapping_.data(), mapping_.size()};
   }
 
-  void touch(std::span<std::byte> pages) override { ::madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE); }
+  void touch(std::span<std::byte> pages) override {
+    ::madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);
+  }
 
  private:
   os::Descriptor fd_;
@@ -168,7 +171,8 @@ class PosixFolder final : public Folder {
   }
 
   void rename(const std::string& from, const std::string& to) override {
-    checked_call("rename", path_of(from), [&] { return ::renameat(fd_.get(), from.c_str(), fd_.get(), to.c_str()); });
+    checked_call("rename", path_of(from),
+                 [&] { return ::renameat(fd_.get(), from.c_str(), fd_.get(), to.c_str()); });
   }
 
   void remove(const std::string& name) override {

@@ -16,7 +16,9 @@ namespace {
 
 class RealDisk : public Disk {
  public:
-  explicit RealDisk(std::unique_ptr<Folder> folder) : folder_{std::move(folder)} { watch(jobs_.descriptor()); }
+  explicit RealDisk(std::unique_ptr<Folder> folder) : folder_{std::move(folder)} {
+    watch(jobs_.descriptor());
+  }
 
   Folder& folder() final { return *folder_; }
   std::uint64_t random_word() final { return os::random_word(); }
@@ -46,7 +48,8 @@ class RealDisk : public Disk {
  protected:
   void watch(int fd) {
     epoll_event event{.events = EPOLLIN};
-    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) os::throw_errno("watch the journal's disk");
+    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0)
+      os::throw_errno("watch the journal's disk");
   }
 
  private:
@@ -60,13 +63,16 @@ class RealDisk : public Disk {
 
 class PlainDisk final : public RealDisk {
  public:
-  explicit PlainDisk(std::unique_ptr<Folder> folder) : RealDisk{std::move(folder)} { watch(requests_.descriptor()); }
+  explicit PlainDisk(std::unique_ptr<Folder> folder) : RealDisk{std::move(folder)} {
+    watch(requests_.descriptor());
+  }
 
   std::string_view writer_name() const override { return "plain"; }
 
   void start(Request request) override {
     const auto work = std::make_shared<std::pair<Request, std::int64_t>>(std::move(request), 0);
-    requests_.run([work] { work->second = carry_out(work->first); }, [work] { work->first.done(work->second); });
+    requests_.run([work] { work->second = carry_out(work->first); },
+                  [work] { work->first.done(work->second); });
   }
 
  private:
@@ -103,7 +109,8 @@ using Uring = std::unique_ptr<io_uring, RingCloser>;
 
 class UringDisk final : public RealDisk {
  public:
-  UringDisk(std::unique_ptr<Folder> folder, Uring ring) : RealDisk{std::move(folder)}, ring_{std::move(ring)} {
+  UringDisk(std::unique_ptr<Folder> folder, Uring ring)
+      : RealDisk{std::move(folder)}, ring_{std::move(ring)} {
     watch(ring_->ring_fd);
   }
 
@@ -127,7 +134,8 @@ class UringDisk final : public RealDisk {
     ::io_uring_sqe_set_data(entry, owned.get());
     for (int result = 0; result <= 0;) {
       result = ::io_uring_submit(ring_.get());
-      if (result < 0 && result != -EINTR && result != -EAGAIN) throw DiskError{"use io_uring on", owned->file->path(), -result};
+      if (result < 0 && result != -EINTR && result != -EAGAIN)
+        throw DiskError{"use io_uring on", owned->file->path(), -result};
     }
     std::ignore = owned.release();
     ++in_flight_;
@@ -143,7 +151,8 @@ class UringDisk final : public RealDisk {
 
   bool poll_requests() override {
     bool finished = false;
-    for (io_uring_cqe* completion = nullptr; in_flight_ != 0 && ::io_uring_peek_cqe(ring_.get(), &completion) == 0;) {
+    for (io_uring_cqe* completion = nullptr;
+         in_flight_ != 0 && ::io_uring_peek_cqe(ring_.get(), &completion) == 0;) {
       const int result = completion->res;
       take(completion)->done(result);
       finished = true;

@@ -72,8 +72,9 @@ Recovered recover(Folder& folder, Checkpoint checkpoint, Tail& tail, const Optio
   options.on_identity(cursor.identity);
   for_each_record(checkpoint.records, replay);
 
-  Visitor visitor{.batch = [&](const Batch& batch, Position, bool) { for_each_record(batch.records, replay); },
-                  .damage = [&](const Damage& damage) { throw_damage(folder, damage); }};
+  Visitor visitor{
+      .batch = [&](const Batch& batch, Position, bool) { for_each_record(batch.records, replay); },
+      .damage = [&](const Damage& damage) { throw_damage(folder, damage); }};
   for (const Segment& segment : catalog.segments) {
     if (segment.replay_from == segment.end) continue;
     walk_listed(folder, cursor.identity, segment, segment.replay_from, visitor);
@@ -82,7 +83,8 @@ Recovered recover(Folder& folder, Checkpoint checkpoint, Tail& tail, const Optio
   bool ended_cleanly = (checkpoint.flags & kCleanEnd) != 0;
   const Sizes sizes{options.segment_bytes};
   visitor.batch = [&](const Batch& batch, Position start, bool) {
-    if (batch.header.file != catalog.segments.back().file) catalog.segments.push_back({batch.header.file, start});
+    if (batch.header.file != catalog.segments.back().file)
+      catalog.segments.push_back({batch.header.file, start});
     catalog.note(batch.header, batch.messages, sizes.extent);
     ended_cleanly = (batch.header.flags & kCleanEnd) != 0;
     for_each_record(batch.records, replay);

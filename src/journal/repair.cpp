@@ -1,5 +1,6 @@
-// Repair changes no segment in place. It writes packed copies of the damaged ones, starts a fresh segment, and
-// switches to them with one checkpoint, which has the old one's records and marks what is still to replay.
+// Repair changes no segment in place. It writes packed copies of the damaged ones, starts a fresh segment,
+// and switches to them with one checkpoint, which has the old one's records and marks what is still to
+// replay.
 #include <algorithm>
 #include <set>
 
@@ -11,7 +12,8 @@
 namespace tuowei2::journal {
 namespace {
 
-/// Damage can hide any number of ids that were given out. This is more than a day's worth at a million a second.
+/// Damage can hide any number of ids that were given out. This is more than a day's worth at a million a
+/// second.
 constexpr MessageId kRepairIdJump = MessageId{1} << 37;
 
 /// Lists every readable batch in a new catalog, copying those of the chosen segments.
@@ -22,7 +24,8 @@ class Rebuilder {
 
   void add(const Batch& batch, const Survey::Place& place) {
     if (batch.header.file != file_) begin_segment(batch.header.file, place.start);
-    if (place.is_replayed && !replay_from_) replay_from_ = packer_ ? packer_->end_batch() : catalog_.segments.back().end;
+    if (place.is_replayed && !replay_from_)
+      replay_from_ = packer_ ? packer_->end_batch() : catalog_.segments.back().end;
     if (!packer_) {
       catalog_.note(batch.header, batch.messages, sizes_.extent);
       last_id_ = std::max(last_id_, batch.messages.last_id);
@@ -48,7 +51,8 @@ class Rebuilder {
     if (to_copy_.contains(file)) {
       packer_.emplace(folder_, identity_, next_packed_++, sizes_.extent);
     } else {
-      catalog_.segments.push_back({file, start, start, start, folder_.open(name_of(file), Open::kRead)->size()});
+      catalog_.segments.push_back(
+          {file, start, start, start, folder_.open(name_of(file), Open::kRead)->size()});
     }
   }
 
@@ -77,7 +81,8 @@ class GapFinder {
   void add(const Batch& batch, const Survey::Place& place) {
     const BatchHeader& header = batch.header;
     const bool is_first = std::exchange(file_, header.file) != header.file;
-    const bool follows = is_first ? header.position == place.start : header.position - header.gap_bytes == end_;
+    const bool follows =
+        is_first ? header.position == place.start : header.position - header.gap_bytes == end_;
     const bool repeats = batch.messages.count != 0 && batch.messages.first_id <= last_id_;
     if (!follows || repeats || place.in_tail) files.insert(file_);
     end_ = batch.end();
@@ -97,7 +102,8 @@ class GapFinder {
 Report repair_journal(Folder& folder, const Progress& progress) {
   Survey survey{folder};
   GapFinder gaps;
-  Report report = survey.walk([&](const Batch& batch, const auto& place) { gaps.add(batch, place); }, progress);
+  Report report =
+      survey.walk([&](const Batch& batch, const auto& place) { gaps.add(batch, place); }, progress);
   if (report.damage.empty()) return report;
 
   std::set<FileId> damaged;
@@ -115,7 +121,8 @@ Report repair_journal(Folder& folder, const Progress& progress) {
   }
 
   // Where nothing at all is readable, any identity will do.
-  const std::uint64_t identity = survey.checkpoint().identity != 0 ? survey.checkpoint().identity : folder.boot_id();
+  const std::uint64_t identity =
+      survey.checkpoint().identity != 0 ? survey.checkpoint().identity : folder.boot_id();
   Rebuilder rebuilder{folder, identity, gaps.files, last_packed + 1};
   survey.walk([&](const Batch& batch, const auto& place) { rebuilder.add(batch, place); }, progress);
   Checkpoint checkpoint{.identity = identity,

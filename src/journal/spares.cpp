@@ -153,7 +153,8 @@ void Spares::finish(Job& job) {
   busy_ = false;
   watch(job.space);
   if (!job.failure.empty()) {
-    if (failure_.empty()) options_.log(Severity::kError, job.failure + ". Sends fail once the journal has no room");
+    if (failure_.empty())
+      options_.log(Severity::kError, job.failure + ". Sends fail once the journal has no room");
     failure_ = job.failure;
     return;
   }

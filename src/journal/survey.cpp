@@ -99,7 +99,8 @@ void Survey::copy_tail() {
   if (!tail_) return;
   tail_copy_ = Blocks{tail_->data.size()};
   const TailHeader& header = tail_->header;
-  const Position turn = std::clamp(std::ranges::max(header.laps), std::min(header.durable, header.committed), header.committed);
+  const Position turn =
+      std::clamp(std::ranges::max(header.laps), std::min(header.durable, header.committed), header.committed);
   for (const auto& [from, to] : {std::pair{header.durable, turn}, std::pair{turn, header.committed}}) {
     const ByteView run = tail_->at(from, to - from);
     if (!run.empty()) std::ranges::copy(run, tail_copy_.data() + (run.data() - tail_->data.data()));
@@ -121,19 +122,18 @@ Report Survey::walk(const BatchVisitor& visit, const Progress& progress) {
   Tally tally;
   tally.report().damage = checkpoint_damage_;
   Position replay_from = 0;
-  const Visitor visitor{
-      .batch =
-          [&](const Batch& batch, Position start, bool in_tail) {
-            tally.add(batch);
-            visit(batch, {start, in_tail, batch.header.position >= replay_from});
-            done_bytes += batch.header.gap_bytes + batch.header.bytes;
-            if (progress) progress(done_bytes, std::max(done_bytes, total_bytes));
-          },
-      .damage =
-          [&](const Damage& damage) {
-            const bool was_retired = is_live && !folder_.open(damage.file, Open::kRead);
-            if (!was_retired) tally.add(damage);
-          }};
+  const Visitor visitor{.batch =
+                            [&](const Batch& batch, Position start, bool in_tail) {
+                              tally.add(batch);
+                              visit(batch, {start, in_tail, batch.header.position >= replay_from});
+                              done_bytes += batch.header.gap_bytes + batch.header.bytes;
+                              if (progress) progress(done_bytes, std::max(done_bytes, total_bytes));
+                            },
+                        .damage =
+                            [&](const Damage& damage) {
+                              const bool was_retired = is_live && !folder_.open(damage.file, Open::kRead);
+                              if (!was_retired) tally.add(damage);
+                            }};
 
   auto extent = catalog.extents.begin();
   for (const Segment& segment : catalog.segments) {
@@ -150,7 +150,8 @@ Report Survey::walk(const BatchVisitor& visit, const Progress& progress) {
   tally.expect(end_.next_id);
   replay_from = 0;
   if (tail_) walk_with_tail(folder_, end_, *tail_, visitor);
-  const bool is_stale = !is_live && tail_ && end_.end >= tail_->header.committed && stream_goes_on(folder_, end_);
+  const bool is_stale =
+      !is_live && tail_ && end_.end >= tail_->header.committed && stream_goes_on(folder_, end_);
   if (!tail_ || is_stale) walk_to_torn_end(folder_, end_, visitor);
   if (tail_) end_.end = std::max(end_.end, tail_->header.committed);
   tally.close_loss(IdRange::kOpen);
@@ -169,8 +170,9 @@ Report read_journal(Folder& folder, const RecordVisitor& visit, const Progress& 
   const auto visit_batch = [&](const Batch& batch, const Survey::Place& place) {
     if (std::exchange(file, batch.header.file) != batch.header.file) name = name_of(file);
     offset = batch.header.position - place.start + sizeof(BatchHeader);
-    for_each_record(batch.records,
-                    [&](ByteView record) { visit({record, name, std::exchange(offset, offset + record.size())}); });
+    for_each_record(batch.records, [&](ByteView record) {
+      visit({record, name, std::exchange(offset, offset + record.size())});
+    });
   };
   return survey.walk(visit_batch, progress);
 }

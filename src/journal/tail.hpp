@@ -17,9 +17,9 @@ inline constexpr std::uint64_t kTailMagic = 0x4c49'4154'3257'5554;  // "TUW2TAIL
 struct TailHeader {
   std::uint64_t magic;
   std::uint64_t identity;
-  std::uint64_t boot_id;  // Under any other, nothing here is believed.
-  Position durable;       // The end of the last batch that is synced.
-  Position committed;     // The end of the last batch.
+  std::uint64_t boot_id;         // Under any other, nothing here is believed.
+  Position durable;              // The end of the last batch that is synced.
+  Position committed;            // The end of the last batch.
   std::array<Position, 2> laps;  // Where the last two began, in either order.
 };
 static_assert(sizeof(TailHeader) == 56);
@@ -52,7 +52,8 @@ class Tail {
   std::uint64_t free_bytes() const;
 
   bool can_claim(std::uint64_t bytes) const;
-  /// Room at head(), which may move to a block boundary first: `bytes`, and up to a usual batch if it is free.
+  /// Room at head(), which may move to a block boundary first: `bytes`, and up to a usual batch if it is
+  /// free.
   std::span<std::byte> claim(std::uint64_t bytes, MessageId next_id);
   void commit(Position end);
   /// Moves head() to a block boundary, so that all that is committed can be written.

@@ -31,8 +31,8 @@ void follow(Folder& folder, Cursor& cursor, Position limit, const Visitor& visit
 
 /// What lies beyond a break in the stream.
 struct Beyond {
-  std::optional<Cursor> resume;  // Just before the first whole batch.
-  bool was_synced = false;       // Some batch says that the bytes at the break had been.
+  std::optional<Cursor> resume;   // Just before the first whole batch.
+  bool was_synced = false;        // Some batch says that the bytes at the break had been.
   std::optional<FileId> missing;  // A segment between the break and `resume`, or the very next.
 };
 
@@ -115,7 +115,8 @@ void walk_listed(Folder& folder, std::uint64_t identity, const Segment& segment,
 void walk_with_tail(Folder& folder, Cursor& cursor, const TailContents& tail, const Visitor& visitor) {
   const Source source = [&](Position position, std::size_t bytes) { return tail.at(position, bytes); };
   const Position durable = std::min(tail.header.durable, tail.header.committed);
-  for (follow(folder, cursor, durable, visitor); cursor.end < durable; follow(folder, cursor, durable, visitor)) {
+  for (follow(folder, cursor, durable, visitor); cursor.end < durable;
+       follow(folder, cursor, durable, visitor)) {
     const Beyond beyond = look_beyond(folder, cursor);
     visitor.damage(damage_at(cursor, beyond));
     if (beyond.resume && beyond.resume->end < durable) {
