@@ -64,8 +64,10 @@ void close_client(tuowei2_client& client, std::int64_t timeout_ns) {
 }
 
 }  // namespace
+}  // namespace tuowei2::client
 
-extern "C" {
+using namespace tuowei2;
+using namespace tuowei2::client;
 
 const char* tuowei2_last_error(void) { return last_error().c_str(); }
 
@@ -124,6 +126,3 @@ void tuowei2_client_free(tuowei2_client* client) {
   client->context->log_failure([&] { close_client(*client, 0); });
   delete client;
 }
-
-}  // extern "C"
-}  // namespace tuowei2::client

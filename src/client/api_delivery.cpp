@@ -33,8 +33,10 @@ tuowei2_code settle_run(std::span<tuowei2_delivery* const> run, std::span<const 
 }
 
 }  // namespace
+}  // namespace tuowei2::client
 
-extern "C" {
+using namespace tuowei2;
+using namespace tuowei2::client;
 
 tuowei2_bytes tuowei2_delivery_trace_id(const tuowei2_delivery* delivery) {
   Handling& handling = Handling::of(delivery);
@@ -120,6 +122,3 @@ tuowei2_code tuowei2_settle(tuowei2_delivery* const* owned, const tuowei2_result
   }));
   return last_failure;
 }
-
-}  // extern "C"
-}  // namespace tuowei2::client

@@ -67,8 +67,10 @@ void send_tracked(tuowei2_client& client, std::span<const tuowei2_message> messa
 }
 
 }  // namespace
+}  // namespace tuowei2::client
 
-extern "C" {
+using namespace tuowei2;
+using namespace tuowei2::client;
 
 tuowei2_code tuowei2_send(tuowei2_client* client, const tuowei2_message* message,
                           const tuowei2_send_options* options, tuowei2_receipt** receipt) {
@@ -137,6 +139,3 @@ tuowei2_code tuowei2_flush(tuowei2_client* client, int64_t timeout_ns) {
     client->sender->flush(deadline_after(timeout));
   });
 }
-
-}  // extern "C"
-}  // namespace tuowei2::client

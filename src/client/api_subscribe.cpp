@@ -13,8 +13,10 @@ void close_quietly(Subscription& subscription) {
 }
 
 }  // namespace
+}  // namespace tuowei2::client
 
-extern "C" {
+using namespace tuowei2;
+using namespace tuowei2::client;
 
 tuowei2_code tuowei2_subscribe(tuowei2_client* client, const tuowei2_subscribe_options* options,
                                tuowei2_subscription** subscription) {
@@ -98,6 +100,3 @@ void tuowei2_subscription_free(tuowei2_subscription* subscription) {
   close_quietly(*subscription->subscription);
   delete subscription;
 }
-
-}  // extern "C"
-}  // namespace tuowei2::client
