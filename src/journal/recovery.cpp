@@ -19,7 +19,7 @@ void take_stock(Folder& folder, Recovered& recovered) {
   const std::vector<FileId> present = list_segments(folder);
   for (Segment& segment : recovered.catalog.segments) {
     if (!std::ranges::binary_search(present, segment.file)) throw_damage(folder, missing(segment.file));
-    if (segment.file_bytes == 0 || &segment == &recovered.catalog.segments.back()) {
+    if (segment.end >= recovered.checkpoint_end) {
       segment.file_bytes = folder.open(name_of(segment.file), Open::kRead)->size();
     }
     if (segment.file_bytes < segment.end - segment.start) {

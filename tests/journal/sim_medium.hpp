@@ -125,6 +125,7 @@ struct Medium {
       block.is_dropped = true;
       if (!stays_readable) std::ranges::copy(block.durable, inode.memory.data() + offset);
     }
+    if (!stays_readable) inode.unsynced.clear();
     return EIO;
   }
 
