@@ -29,7 +29,7 @@ struct YamlEntry {
     return naming(fmt::format("line {}: {}", line, printable(key)), action);
   }
   template <class Action>
-  decltype(auto) at_line(const Action& action) const {
+  auto at_line(const Action& action) const {
     return naming(fmt::format("line {}", line), action);
   }
   [[noreturn]] void refuse(std::string_view complaint) const {
@@ -124,15 +124,20 @@ void read_section(const YamlEntry& section, Draft& to) {
   }
 }
 
+/// The parser's own message does not show a character that an editor hides.
+std::string_view syntax_advice(std::string_view text) {
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (has("\xc2\xa0")) return "replace the no-break spaces in this file with plain ones";
+  if (has("\n\t")) return "indent with spaces, not tabs";
+  return "check the indentation, and quote a value that starts with * or >";
+}
+
 std::vector<YAML::Node> parse_documents(const std::string& text) {
   try {
     return YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
-    throw Error{
-        TUOWEI2_INVALID,
-        fmt::format("line {}: not valid YAML ({}): indent with spaces, and quote a value that starts with "
-                    "*, > or [",
-                    error.mark.line + 1, printable(error.msg))};
+    throw Error{TUOWEI2_INVALID, fmt::format("line {}: not valid YAML ({}): {}", error.mark.line + 1,
+                                             printable(error.msg), syntax_advice(text))};
   }
 }
 
@@ -156,7 +161,9 @@ void read_documents(const std::vector<YAML::Node>& documents, Draft& to) {
 }  // namespace
 
 void read_yaml_file(const std::string& path, Draft& to) {
-  const std::string text{os::Input{path, kMaxFileBytes}.read_all()};
+  std::string text{os::Input{path, kMaxFileBytes}.read_all()};
+  // YAML allows lines that end in CR alone, but yaml-cpp does not.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   naming(printable(path), [&] { read_documents(parse_documents(text), to); });
 }
 

@@ -153,6 +153,7 @@ TEST(Config, a_file_reads_the_same_however_it_was_saved) {
   std::string utf16 = "\xff\xfe";
   for (const char letter : std::string_view{"tuowei2:\r\n  weight: 7\r\n"}) utf16 += {letter, '\0'};
   EXPECT_EQ(load_text(utf16).weight, 7U);
+  EXPECT_EQ(load_text("tuowei2:\r  weight: 7\r").weight, 7U);
   EXPECT_EQ(load_text("\xef\xbb\xbftuowei2:\r\n\r\n  weight: 7  \r\n").weight, 7U);
   EXPECT_EQ(load_text("---\nother: 1\n---\ntuowei2:\n    weight: '7' # seven").weight, 7U);
   EXPECT_EQ(load_text("# nothing yet\n").weight, 1U);
@@ -180,6 +181,8 @@ TEST(Config, a_mistake_in_the_file_is_named_with_its_line) {
       {"tuowei2:\n  groups:\n    a:\n      events: &loop [*loop]", "line 4: events takes a list of names"},
       {"tuowei2:\n  groups:\n    a: {events: x}\n    a: {events: y}", "line 4: a is repeated"},
       {"tuowei2:\n  weight: 1\n idle: spin", "line 3: not valid YAML"},
+      {"tuowei2:\n\tweight: 1", "not tabs"},
+      {"tuowei2:\n  weight:\u00a01\n  idle: spin", "no-break spaces"},
       {"weight: 3", "has no top key tuowei2"},
   };
   for (const auto& [yaml, complaint] : mistakes) EXPECT_THAT(refusal(yaml), HasSubstr(complaint)) << yaml;
