@@ -1,6 +1,7 @@
 #include "journal/flusher.hpp"
 
 #include <cerrno>
+#include <utility>
 
 namespace tuowei2::journal {
 namespace {

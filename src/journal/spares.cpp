@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "model/names.hpp"
 
 namespace tuowei2::journal {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <ranges>
+#include <utility>
 
 #include "model/check.hpp"
 
