@@ -41,6 +41,8 @@ subdir('tools')
 if is_variable('supervisor')
   tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line, supervisor, mimalloc])
 endif
+tuowei2_cli = executable('tuowei2-cli', cli_sources,
+  dependencies: [command_line, control, journal, libtuowei2, simdjson, mimalloc])
 
 subdir('examples')
 if get_option('benchmarks') or get_option('tests')

@@ -1,0 +1,7 @@
+sqlite = dependency('sqlite3', include_type: 'system')
+
+examples = [
+  executable('order_service', 'orders/order_service.cpp', dependencies: libtuowei2),
+  executable('services', 'orders/services.cpp', dependencies: libtuowei2),
+  executable('idempotent_ledger', 'idempotent_ledger.cpp', dependencies: [libtuowei2, sqlite]),
+]

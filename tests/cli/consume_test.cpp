@@ -1,0 +1,88 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli_fixture.hpp"
+
+namespace tuowei2::cli_tests {
+namespace {
+
+TEST_F(Cli, count_leaves_the_rest_untouched) {
+  for (const char* payload : {"a", "b", "c"}) send(payload);
+  EXPECT_THAT(column(consume(2), "payload"), ElementsAre("a", "b"));
+  const Json rest = Json::parse(consume(1));
+  EXPECT_EQ(rest.at("payload"), "c");
+  EXPECT_EQ(rest.at("retryCount"), 0);
+  EXPECT_EQ(succeed({"consume", "--group", "work", "--idle-exit", "1ms"}), "");
+}
+
+TEST_F(Cli, consume_says_when_it_creates_a_group_and_never_widens_one) {
+  send("a");
+  const Finished created = supervisor_.cli(
+      {"consume", "--group", "new", "--event", "job.>", "--from", "earliest", "--count", "1"});
+  EXPECT_THAT(created.err, HasSubstr("created the durable group new"));
+  EXPECT_THAT(column(created.out, "payload"), ElementsAre("a"));
+  EXPECT_THAT(fail({"consume", "--group", "work", "--event", "other"}), HasSubstr("other"));
+  EXPECT_THAT(work().patterns, ElementsAre("job.*"));
+  EXPECT_THAT(fail({"consume", "--group", "absent"}), HasSubstr("absent"));
+}
+
+TEST_F(Cli, tail_replays_from_a_point_and_takes_nothing) {
+  send("a");
+  const Json second = send("b");
+  const auto first_from = [&](const std::string& point) {
+    return Json::parse(succeed({"tail", "--event", ">", "--from", point, "--count", "1"}));
+  };
+  EXPECT_EQ(first_from("earliest").at("payload"), "a");
+  EXPECT_EQ(first_from("1h").at("payload"), "a");
+  EXPECT_EQ(first_from("2001-02-03 04:05+01:00").at("payload"), "a");
+  const Json by_id = first_from(second.dump());
+  EXPECT_EQ(by_id.at("payload"), "b");
+  EXPECT_EQ(first_from(by_id.at("timestamp")).at("payload"), "b");
+  EXPECT_EQ(work().backlog, 2U);
+  wait_until("the temporary groups are gone", [&] { return supervisor_.snapshot().groups.size() == 1; });
+}
+
+TEST_F(Cli, a_command_gets_the_message_as_data_and_retries_by_its_exit_status) {
+  const std::string key = "$(exit 9); 'k'";
+  const Json id = send("body", key);
+  const Finished finished = supervisor_.cli(
+      {"consume", "--group", "work", "--count", "2", "--backoff", "1ms", "--exec",
+       R"(echo "$(cat)|$TUOWEI2_EVENT|$TUOWEI2_KEY|$TUOWEI2_MESSAGE_ID|$TUOWEI2_TRACE_ID"; test $TUOWEI2_RETRY_COUNT = 1)"},
+      {.environment = {"TUOWEI2_KEY=stale"}});
+  EXPECT_THAT(column(finished.out, "retryCount"), ElementsAre(0, 1));
+  const std::string trace_id = column(finished.out, "traceId").at(0);
+  EXPECT_THAT(finished.err, HasSubstr("body|job.new|" + key + "|" + id.dump() + "|" + trace_id + "\n"));
+  EXPECT_EQ(work().counters.acked, 1U);
+}
+
+TEST_F(Cli, a_stop_signal_lets_the_running_command_finish) {
+  for (const int signal : {SIGTERM, SIGINT}) {
+    send("a");
+    const std::string gate = supervisor_.folder() / std::to_string(signal);
+    Child consumer = supervisor_.start_cli(
+        {"consume", "--group", "work", "--exec", "echo running; until test -e $GATE; do sleep 0.01; done"},
+        {.environment = {"GATE=" + gate}});
+    wait_until("the command runs", [&] { return consumer.err().find("running") != std::string::npos; });
+    consumer.signal(signal);
+    wait_until("it is leaving", [&] { return work().instances.at(0).state == "leaving"; });
+    support::write_file(gate, "");
+    consumer.wait_for_success();
+    EXPECT_EQ(work().backlog, 0U);
+  }
+}
+
+TEST_F(Cli, a_line_that_cannot_be_written_is_not_acked) {
+  send("a");
+  send("b", "other");
+  const Finished finished = supervisor_.cli(
+      {"consume", "--group", "work"}, {.prepare = [] { dup2(open("/dev/full", O_WRONLY), STDOUT_FILENO); }});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, HasSubstr("cannot write the output"));
+  EXPECT_EQ(work().backlog, 2U);
+  EXPECT_EQ(work().counters.retried, 1U);
+}
+
+}  // namespace
+}  // namespace tuowei2::cli_tests

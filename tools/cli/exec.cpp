@@ -1,0 +1,95 @@
+#include "cli/exec.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "os/descriptor.hpp"
+
+namespace tuowei2::cli {
+namespace {
+
+constexpr int kCannotRun = 127;
+
+/// A file, not a pipe, so that the command may read all of it, some or none.
+os::Descriptor payload_file(std::string_view payload) {
+  auto file = os::Descriptor::checked(memfd_create("payload", MFD_CLOEXEC), "hold the payload");
+  if (pwrite(file.get(), payload.data(), payload.size(), 0) != std::ssize(payload))
+    os::throw_errno("hold the payload");
+  return file;
+}
+
+std::vector<std::string> delivery_variables(const Delivery& delivery) {
+  return {fmt::format("TUOWEI2_EVENT={}", delivery.event()), fmt::format("TUOWEI2_KEY={}", delivery.key()),
+          fmt::format("TUOWEI2_MESSAGE_ID={}", delivery.id()),
+          fmt::format("TUOWEI2_TRACE_ID={}", delivery.trace_id()),
+          fmt::format("TUOWEI2_RETRY_COUNT={}", delivery.retry_count())};
+}
+
+/// Our own environment, with `variables` replacing any of the same names.
+std::vector<char*> environment_with(std::vector<std::string>& variables) {
+  std::vector<char*> all;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const auto replaces = [&](std::string_view variable) {
+      return std::string_view{*entry}.starts_with(variable.substr(0, variable.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces)) all.push_back(*entry);
+  }
+  for (std::string& variable : variables) all.push_back(variable.data());
+  all.push_back(nullptr);
+  return all;
+}
+
+/// In a child of a threaded process, so only system calls are safe.
+[[noreturn]] void become_shell(const char* command, int input, char* const* environment, pid_t parent) {
+  // If we are killed, the message is retried at once, and this attempt must not run on beside that one.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(kCannotRun);
+  // Ctrl-C reaches the whole process group, but a clean stop lets running handlers finish.
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGTERM, SIG_DFL);
+  std::signal(SIGPIPE, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  if (dup2(input, STDIN_FILENO) >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) {
+    execle("/bin/sh", "sh", "-c", command, nullptr, environment);
+  }
+  _exit(kCannotRun);
+}
+
+Result result_of_status(int status) {
+  if (WIFSIGNALED(status)) return retry(fmt::format("the command was killed by signal {}", WTERMSIG(status)));
+  if (WEXITSTATUS(status) == 0) return ack();
+  const std::string reason = fmt::format("the command ended with exit status {}", WEXITSTATUS(status));
+  return WEXITSTATUS(status) == EX_DATAERR ? fatal(reason) : retry(reason);
+}
+
+}  // namespace
+
+Result run_handler_command(const std::string& command, const Delivery& delivery) {
+  std::vector<std::string> variables = delivery_variables(delivery);
+  if (std::ranges::any_of(variables,
+                          [](const std::string& text) { return text.find('\0') != std::string::npos; })) {
+    return fatal("its event, key or trace id has a zero byte, which no variable can pass to a command");
+  }
+  const std::vector<char*> environment = environment_with(variables);
+  const os::Descriptor input = payload_file(delivery.payload());
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) os::throw_errno("start the command");
+  if (child == 0) become_shell(command.c_str(), input.get(), environment.data(), parent);
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) os::throw_errno("wait for the command");
+  }
+  return result_of_status(status);
+}
+
+}  // namespace tuowei2::cli

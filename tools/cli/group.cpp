@@ -1,0 +1,140 @@
+#include "cli/admin.hpp"
+#include "cli/group_report.hpp"
+#include "cli/options.hpp"
+#include "control/snapshot_json.hpp"
+#include "model/names.hpp"
+
+namespace tuowei2::cli {
+namespace {
+
+std::string group_label(const Arguments& given) { return "group " + printable(given.text("GROUP")); }
+
+void list_groups(const Arguments& given) {
+  const auto snapshot = Admin{given}.ask<Snapshot>(control::GetSnapshot{});
+  if (!given.has("--json")) return print_groups(snapshot.groups);
+  print_json([&](JsonWriter& json) {
+    json.array(snapshot.groups, [&](const GroupSnapshot& group) { write_json(json, group); });
+  });
+}
+
+void show_group(const Arguments& given) {
+  const auto snapshot = Admin{given}.ask<Snapshot>(control::GetSnapshot{given.text("GROUP")});
+  if (snapshot.groups.empty()) {
+    throw Error{TUOWEI2_NOT_FOUND,
+                fmt::format("there is no {}: see tuowei2-cli group ls", group_label(given))};
+  }
+  if (!given.has("--json")) return print_group(snapshot.groups.front());
+  print_json([&](JsonWriter& json) { write_json(json, snapshot.groups.front()); });
+}
+
+void create_group(const Arguments& given) {
+  const control::CreateGroup request{given.text("GROUP"), read_patterns(given, "--event"), read_from(given)};
+  const std::uint64_t count = Admin{given}.change(request);
+  report_change(given, count,
+                fmt::format("created {}, with {} waiting", group_label(given), counted(count, "message")));
+}
+
+void seek_group(const Arguments& given) {
+  const control::SeekGroup request{given.text("GROUP"), read_from(given), given.has("--force")};
+  const std::uint64_t count = Admin{given}.change(request);
+  report_change(given, count,
+                fmt::format("moved {}, which affected {}", group_label(given), counted(count, "message")));
+}
+
+void pause_group(const Arguments& given) {
+  report_change(given, Admin{given}.change(control::PauseGroup{given.text("GROUP"), true}),
+                "paused " + group_label(given));
+}
+
+void resume_group(const Arguments& given) {
+  report_change(given, Admin{given}.change(control::PauseGroup{given.text("GROUP"), false}),
+                "resumed " + group_label(given));
+}
+
+void delete_group(const Arguments& given) {
+  const std::uint64_t count =
+      Admin{given}.change(control::DeleteGroup{given.text("GROUP"), given.has("--force")});
+  report_change(given, count,
+                fmt::format("deleted {}, with {}", group_label(given), counted(count, "message")));
+}
+
+void set_group(const Arguments& given) {
+  control::SetGroup request{.group = given.text("GROUP"),
+                            .clear = given.has("--clear"),
+                            .settings = read_group_keys(given),
+                            .add_patterns = read_patterns(given, "--add-event"),
+                            .remove_patterns = read_patterns(given, "--remove-event")};
+  if (!request.clear && request.settings == GroupSettings{} && request.add_patterns.empty() &&
+      request.remove_patterns.empty()) {
+    throw UsageError{"there is nothing to set: give a setting, such as --rate 100"};
+  }
+  if (given.has("--instance")) {
+    given.exclude("--instance", {"--add-event", "--remove-event"});
+    if (request.settings != GroupSettings{request.settings.limits}) {
+      throw UsageError{
+          "an instance has only --rate, --burst and --concurrency: set the rest without --instance"};
+    }
+    request.instance = given.text("--instance");
+  }
+  const std::uint64_t count = Admin{given}.change(request);
+  report_change(given, count,
+                fmt::format("updated {}{}", group_label(given),
+                            count == 0 ? "" : ", which affected " + counted(count, "message")));
+}
+
+std::vector<Option> set_group_options() {
+  std::vector<Option> options = group_key_options();
+  options.insert(
+      options.end(),
+      {group_argument(),
+       {"--instance", "NAME", "Set one instance's rate, burst or concurrency, not the group's"},
+       {"--clear", "", "First forget what operators have set, so that code and config apply again"},
+       {"--add-event", "PATTERN", "Also collect these events", Times::kAny},
+       {"--remove-event", "PATTERN", "Stop collecting these; those waiting become dead letters",
+        Times::kAny}});
+  return options;
+}
+
+}  // namespace
+
+Command group_command() {
+  const Option group = group_argument();
+  return {.name = "group",
+          .summary = "List, inspect and steer groups",
+          .example = "tuowei2-cli group info inventory",
+          .subcommands = {
+              {"ls", "List the groups", "tuowei2-cli group ls", {}, list_groups},
+              {"info",
+               "Show a group, and why it is not moving",
+               "tuowei2-cli group info inventory",
+               {group},
+               show_group},
+              {"create",
+               "Create a durable group, which collects messages from now on",
+               "tuowei2-cli group create inventory --event 'order.*' --from earliest",
+               {group,
+                {"--event", "PATTERN", "The events that it collects", Times::kAtLeastOnce},
+                from_option("Where it starts")},
+               create_group},
+              {"seek",
+               "Move a group back to replay messages, or forward to skip them",
+               "tuowei2-cli group seek reports --from 1h",
+               {group, from_option("Where to", Times::kOnce), force_option()},
+               seek_group},
+              {"pause",
+               "Start no more handlers; messages still collect",
+               "tuowei2-cli group pause inventory",
+               {group},
+               pause_group},
+              {"resume", "Undo pause", "tuowei2-cli group resume inventory", {group}, resume_group},
+              {"set", "Change a group while it runs; this outlives restarts and wins over code and config",
+               "tuowei2-cli group set inventory --rate 300 --concurrency 50", set_group_options(), set_group},
+              {"delete",
+               "Delete a group with its backlog and dead letters",
+               "tuowei2-cli group delete reports",
+               {group, force_option()},
+               delete_group},
+          }};
+}
+
+}  // namespace tuowei2::cli

@@ -1,0 +1,162 @@
+#include "cli/receiver.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli/exec.hpp"
+#include "cli/message_json.hpp"
+#include "cli/options.hpp"
+#include "cli/output.hpp"
+#include "cli/stop_signal.hpp"
+#include "model/names.hpp"
+#include "os/descriptor.hpp"
+
+namespace tuowei2::cli {
+namespace {
+
+/// How soon a stop is noticed.
+constexpr std::chrono::milliseconds kSlice{50};
+constexpr std::size_t kPollBatch = 256;
+
+From library_from(const StartPoint& point) {
+  if (point.kind == StartPoint::Kind::kEarliest) return From::earliest();
+  if (point.kind == StartPoint::Kind::kId) return From::id(point.id);
+  return point.kind == StartPoint::Kind::kTime ? From::time(point.time) : From{};
+}
+
+/// Waits up to `timeout_ms` for room in the output. True if instead its reader has gone.
+bool output_is_closed(int timeout_ms) {
+  pollfd output{STDOUT_FILENO, POLLOUT, 0};
+  return poll(&output, 1, timeout_ms) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
+}
+
+/// Gives the errno, or 0.
+int write_output(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = write(STDOUT_FILENO, text.data(), text.size());
+    if (count >= 0) {
+      text.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno != EINTR && (errno != EAGAIN || output_is_closed(-1))) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+Receiver::Receiver(const Arguments& given, SubscribeOptions options)
+    : options_{std::move(options)},
+      idle_exit_{given.parsed("--idle-exit", config::parse_duration, std::chrono::milliseconds{1})},
+      command_{given.text("--exec")},
+      address_{config::load(given.config_sources()).registry_address},
+      client_{make_client(given)} {
+  options_.stop_after = given.parsed("--count", config::parse_count, 1U, kMaxMessageId).value_or(0);
+  options_.from = library_from(read_from(given));
+  if (given.has("--exec") && config::trimmed(command_).empty())
+    throw UsageError{"--exec is empty: give a command"};
+}
+
+void Receiver::run() {
+  catch_stop_signals();
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // If our parent left it ignored, a command's exit status would be lost.
+  if (command_.empty()) {
+    Poller poller = client_.subscribe(options_);
+    const auto handler = [&](const Delivery& delivery) {
+      Result result = handle(delivery);
+      if (output_errno_ != 0) poller.close();
+      return result;
+    };
+    supervise(poller, [&](Duration time) {
+      return poller.poll(handler, kPollBatch, time) == 0 && poller.wait_ended({});
+    });
+  } else {
+    Subscription threads =
+        client_.subscribe(options_, [this](const Delivery& delivery) { return handle(delivery); });
+    supervise(threads, [&](Duration time) { return threads.wait_ended(time); });
+  }
+  // A reader that has had enough, as head(1) does, is no failure.
+  if (errno = output_errno_; errno != 0 && errno != EPIPE) os::throw_errno("write the output");
+}
+
+void Receiver::supervise(Subscription& subscription, const auto& ends_within) {
+  if (!wait_for_supervisor(subscription)) return;
+  announce(subscription);
+  std::uint64_t seen = 0;
+  Instant active = os::steady_now();
+  while (!stop_requested() && output_errno_ == 0 && !output_is_closed(0) && !ends_within(kSlice)) {
+    const std::uint64_t finished = finished_;
+    if (started_ != std::exchange(seen, finished)) {
+      active = os::steady_now();
+    } else if (idle_exit_ && os::steady_now() - active >= *idle_exit_) {
+      if (!subscription.attached()) throw_no_supervisor();
+      break;
+    }
+  }
+  subscription.close();
+}
+
+bool Receiver::wait_for_supervisor(const Subscription& subscription) const {
+  if (subscription.attached()) return true;
+  note(fmt::format("waiting for a supervisor at {}", address_));
+  const Instant deadline = idle_exit_ ? os::steady_now() + *idle_exit_ : kNever;
+  while (!subscription.wait_attached(kSlice)) {
+    if (stop_requested()) return false;
+    if (os::steady_now() >= deadline) throw_no_supervisor();
+  }
+  return true;
+}
+
+void Receiver::throw_no_supervisor() const {
+  throw Error{TUOWEI2_NO_SUPERVISOR,
+              fmt::format("no supervisor answers at {}: start tuowei2d, or check registry-address",
+                          printable(address_))};
+}
+
+void Receiver::announce(const Subscription& subscription) const {
+  if (options_.temporary) return note("listening for " + joined(options_.events));
+  if (subscription.created_group()) {
+    note(fmt::format(
+        "created the durable group {0}: it collects {1}, also while nothing consumes, until you run "
+        "tuowei2-cli group delete {0}",
+        subscription.group(), joined(options_.events)));
+  } else if (options_.from.kind != TUOWEI2_FROM_NOW) {
+    note("the group exists, so --from has no effect: move it with tuowei2-cli group seek");
+  }
+  note(fmt::format("joined group {} as {}", subscription.group(), subscription.instance()));
+}
+
+Result Receiver::handle(const Delivery& delivery) {
+  ++started_;
+  Result result = ack();
+  try {
+    if (!print(delivery)) {
+      result = retry("consume could not write its output");
+    } else if (!command_.empty()) {
+      result = run_handler_command(command_, delivery);
+    }
+  } catch (const std::exception& error) {
+    result = retry(error.what());
+  }
+  ++finished_;
+  return result;
+}
+
+bool Receiver::print(const Delivery& delivery) {
+  const std::scoped_lock lock{output_mutex_};
+  line_.clear();
+  JsonWriter json{line_};
+  json.object([&] {
+    write_message(json, delivery);
+    json.field("retryCount", delivery.retry_count());
+    if (delivery.redriven()) json.field("redriven", true);
+  });
+  line_ += '\n';
+  if (const int failure = write_output(line_); failure != 0) output_errno_ = failure;
+  return output_errno_ == 0;
+}
+
+}  // namespace tuowei2::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "cli/client.hpp"
+
+namespace tuowei2::cli {
+
+/// The body of consume and tail: joins a group and prints its deliveries until it is time to stop.
+class Receiver {
+ public:
+  /// Reads --count, --idle-exit, --from and --exec.
+  Receiver(const Arguments& given, SubscribeOptions options);
+
+  void run();
+
+ private:
+  /// `ends_within(time)` lets deliveries be handled for up to that long, and says whether they have ended.
+  void supervise(Subscription& subscription, const auto& ends_within);
+  /// False if a stop was requested first.
+  bool wait_for_supervisor(const Subscription& subscription) const;
+  [[noreturn]] void throw_no_supervisor() const;
+  void announce(const Subscription& subscription) const;
+  Result handle(const Delivery& delivery);
+  /// False if the output is broken.
+  bool print(const Delivery& delivery);
+
+  SubscribeOptions options_;
+  std::optional<Duration> idle_exit_;
+  std::string command_;
+  std::string address_;
+  Client client_;
+
+  std::atomic<std::uint64_t> started_ = 0;
+  std::atomic<std::uint64_t> finished_ = 0;
+  std::atomic<int> output_errno_ = 0;
+  std::mutex output_mutex_;
+  std::string line_;
+};
+
+}  // namespace tuowei2::cli
