@@ -50,6 +50,8 @@ if get_option('benchmarks') or get_option('tests')
 endif
 if get_option('benchmarks')
   subdir('bench')
+  tuowei2_bench = executable('tuowei2-bench', bench_sources,
+    dependencies: [command_line, libtuowei2, support, mimalloc])
 endif
 if get_option('tests')
   subdir('tests')

@@ -1,0 +1,62 @@
+// A row of the benchmark is a shape of traffic, and a driver that runs it.
+#pragma once
+
+#include <span>
+
+#include "support/supervisor.hpp"
+
+namespace tuowei2::bench {
+
+inline constexpr std::uint32_t kEveryKeyNew = ~0U;
+inline constexpr std::uint64_t kNoCount = ~std::uint64_t{0};
+
+struct Shape {
+  std::uint64_t count = 8'000'000;  // Over all senders.
+  Duration duration{};              // Unless 0, sending or measuring stops after this long.
+  std::size_t payload_bytes = 128;
+  std::uint32_t keys = 10'000;  // Divided among the senders. 0: keyless.
+  std::uint32_t senders = 1;
+  std::uint32_t groups = 1;
+  std::uint32_t events = 1;       // With one, every group gets it. More are divided among the groups.
+  std::uint32_t concurrency = 0;  // Unless 0, handlers run on the library's threads.
+  double send_rate = 0;           // Per second. 0: flat out.
+  double group_rate = 0;
+  support::Keys settings;  // For the supervisor and the clients.
+  std::string folder = "/var/tmp";
+};
+
+struct Report {
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+  std::uint64_t errors = 0;
+  std::vector<std::pair<std::string_view, double>> figures;
+};
+
+using Driver = Report (*)(const Shape&);
+
+struct Row {
+  std::string_view name;
+  std::string_view work;
+  Driver driver;
+  Shape shape;
+};
+
+std::span<const Row> rows();
+
+// throughput.cpp
+Report stream(const Shape& shape);
+Report catch_up(const Shape& shape);
+
+// paced.cpp
+Report latency(const Shape& shape);
+Report latency_beside_flood(const Shape& shape);
+Report flash_sale(const Shape& shape);
+
+// costs.cpp
+Report memory_with_backlog(const Shape& shape);
+Report memory_behind_stuck_key(const Shape& shape);
+Report cpu_while_idle(const Shape& shape);
+Report cpu_while_retrying(const Shape& shape);
+Report restart(const Shape& shape);
+
+}  // namespace tuowei2::bench
