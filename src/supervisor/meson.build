@@ -1,0 +1,13 @@
+# All of the supervisor that makes no system call: the simulator runs this.
+kernel = declare_dependency(
+  dependencies: [core, journal, control],
+  link_with: static_library('kernel',
+    'instance_link.cpp', 'kernel.cpp', 'link.cpp', 'operator_commands.cpp', 'outcomes.cpp', 'sender_link.cpp',
+    dependencies: [core, journal, control]))
+
+spdlog = dependency('spdlog', include_type: 'system')
+supervisor = declare_dependency(
+  dependencies: [kernel, config, spdlog],
+  link_with: static_library('supervisor',
+    'access.cpp', 'channel.cpp', 'log.cpp', 'persist_dir.cpp', 'registry.cpp', 'run.cpp', 'session.cpp',
+    dependencies: [kernel, config, spdlog]))

@@ -1,0 +1,53 @@
+#include "supervisor/channel.hpp"
+
+#include "model/limits.hpp"
+#include "os/socket.hpp"
+#include "os/wait.hpp"
+#include "tuowei2/error.hpp"
+
+namespace tuowei2::supervisor {
+namespace {
+
+constexpr ChannelId kChannelIdLimit = ChannelId{1} << 62;
+
+layout::ChannelKind kind_of(const control::Attach& request) {
+  return request.registration ? layout::ChannelKind::kInstance : layout::ChannelKind::kSender;
+}
+
+}  // namespace
+
+Channel::Channel(const control::Attach& request, std::vector<os::Descriptor> descriptors,
+                 std::uint64_t max_payload_bytes, std::function<void()> on_closed)
+    : id_{request.resume ? request.resume->channel : 1 + os::random_word() % (kChannelIdLimit - 1)},
+      client_{request.client},
+      shape_{kind_of(request), request.resume ? request.resume->max_payload_bytes : max_payload_bytes},
+      on_closed_{std::move(on_closed)} {
+  const std::size_t expected = std::size_t{1} + (request.registration ? 1 : 0) + (request.resume ? 1 : 0);
+  if (descriptors.size() != expected || id_ == 0 || id_ >= kChannelIdLimit ||
+      (request.resume && request.resume->max_payload_bytes > kMaxPayloadCeilingBytes)) {
+    throw Error{TUOWEI2_DAMAGED, "the client's request to attach is malformed"};
+  }
+  process_ = std::move(descriptors.front());
+  if (request.registration) doorbell_ = std::move(descriptors[1]);
+  memory_ = request.resume ? std::move(descriptors.back())
+                           : os::make_sealed_memory("tuowei2-channel", shape_.total_bytes());
+  mapping_ = os::map_sealed_memory(memory_.get(), shape_.total_bytes(), os::Access::kReadWrite);
+  if (request.resume) return;
+  layout::ChannelHeader& header = layout::ChannelShape::header(mapping_.data());
+  header.magic = layout::kChannelMagic;
+  header.layout_version = layout::kLayoutVersion;
+  header.kind = kind_of(request);
+  header.channel_id = id_;
+  header.max_payload_bytes = max_payload_bytes;
+}
+
+void Channel::wake(std::uint32_t waiting) {
+  const layout::ChannelHeader& header = layout::ChannelShape::header(mapping_.data());
+  if ((waiting & layout::kOnBell) != 0) {
+    layout::shared(header.bell).fetch_add(1);
+    os::futex_wake_all(header.bell);
+  }
+  if ((waiting & layout::kOnDescriptor) != 0 && doorbell_) os::ring_doorbell(doorbell_.get());
+}
+
+}  // namespace tuowei2::supervisor

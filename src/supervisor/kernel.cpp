@@ -1,0 +1,276 @@
+#include "supervisor/kernel.hpp"
+
+#include "model/codec.hpp"
+#include "supervisor/instance_link.hpp"
+#include "supervisor/operator_commands.hpp"
+
+namespace tuowei2::supervisor {
+namespace {
+
+using namespace std::chrono_literals;
+
+journal::Options journal_options(const config::Settings& settings, core::Observer& observer) {
+  return {.segment_bytes = settings.segment_bytes,
+          .keep_segments = settings.keep_segments,
+          .fsync_always = settings.fsync == config::Fsync::kAlways,
+          .fsync_interval = settings.fsync_interval,
+          .max_payload_bytes = settings.max_payload_bytes,
+          .log = journal_log(observer)};
+}
+
+template <class Call>
+auto fatally(const Call& call) {
+  try {
+    return call();
+  } catch (const Error& error) {
+    throw JournalFailure{error};
+  }
+}
+
+ByteBuffer encode_for_board(const std::vector<Blockage>& blockages) {
+  ByteBuffer encoded;
+  codec::write(encoded, blockages);
+  if (encoded.size() <= sizeof layout::BlockedBoard::words) return encoded;
+  return encode_for_board({{{">"}, false, blockages.front().reason}});
+}
+
+}  // namespace
+
+journal::Log journal_log(core::Observer& observer) {
+  return [&observer](journal::Severity severity, std::string_view text) {
+    severity == journal::Severity::kInfo ? observer.inform(std::string{text})
+                                         : observer.warn(std::string{text});
+  };
+}
+
+Kernel::Kernel(const config::Settings& settings, journal::Disk& disk, core::Observer& observer,
+               std::function<bool(ChannelId)> is_alive, Now now)
+    : settings_{settings},
+      is_alive_{std::move(is_alive)},
+      ledger_{settings.dedup_window},
+      journal_{disk, journal_options(settings, observer),
+               [&](ByteView record) { ledger_.replay(record, now); }},
+      outcomes_{ledger_},
+      context_{ledger_, *this, observer, outcomes_, journal_.identity(), now},
+      core_{context_, {settings.group_defaults, settings.groups, settings.max_dedup_ids}},
+      intake_{context_,
+              core_,
+              journal_,
+              outcomes_,
+              settings.max_payload_bytes,
+              settings.fsync == config::Fsync::kAlways},
+      started_{now.steady},
+      board_{encode_for_board({})} {
+  keep_house();
+  // So that the first sender to attach is told of a group that is already full.
+  hand_over();
+}
+
+Kernel::~Kernel() = default;
+
+void Kernel::append(ByteView record) {
+  fatally([&] { journal_.append(record); });
+}
+
+Lookup Kernel::find(MessageId id) {
+  return fatally([&] { return journal_.find(id); });
+}
+
+Lookup Kernel::fetch(MessageId id) {
+  return fatally([&] { return journal_.fetch(id); });
+}
+
+control::Attached Kernel::attach(const ChannelSetup& setup, const control::Attach& request) {
+  if (links_.contains(setup.id)) throw Error{TUOWEI2_NAME_IN_USE, "this channel is attached already"};
+  control::Attached attached{.channel = setup.id, .max_payload_bytes = settings_.max_payload_bytes};
+  if (request.registration) {
+    core_.give_up_on_dead_members(is_alive_);
+    const auto position = request.resume ? std::optional{request.resume->up_position} : std::nullopt;
+    auto link = std::make_unique<InstanceLink>(setup, active_, core_, *request.registration, position);
+    attached.created_group = link->created_group();
+    attached.patterns = link->patterns();
+    links_[setup.id] = std::move(link);
+  } else {
+    auto link = std::make_unique<SenderLink>(setup, active_, intake_);
+    link->post_blockages(board_);
+    senders_.push_back(link.get());
+    links_[setup.id] = std::move(link);
+  }
+  // The client may act on the answer at once, so its membership must outlive us.
+  store_and_confirm();
+  return attached;
+}
+
+void Kernel::activate(ChannelId channel) {
+  if (const auto link = links_.find(channel); link != links_.end()) link->second->activate();
+}
+
+void Kernel::hang_up(ChannelId channel, const std::optional<control::Refusal>& refusal) {
+  Link& link = *links_.at(channel);
+  if (refusal)
+    link.close(refusal->code, refusal->message);
+  else
+    link.hang_up();
+}
+
+bool Kernel::take_turn() {
+  bool worked = false;
+  if (journal_.has_room_for_changes()) {
+    worked = take_in();
+    worked = retire_finished_links() || worked;
+    if (context_.now.steady >= next_housekeeping_) keep_house();
+  }
+  store_and_confirm();
+  if (journal_.has_room_for_changes()) worked = hand_over() || worked;
+
+  if (journal_.pump(context_.now)) {
+    core_.wake_stalled();
+    worked = true;
+  }
+  if (journal_.wants_checkpoint(context_.now) && !core_.is_scanning()) {
+    core::Checkpoint saved = ledger_.checkpoint(context_.now);
+    journal_.checkpoint(std::move(saved.records), std::move(saved.live), saved.live_bytes);
+  }
+  const Duration patience = settings_.idle == os::Idle::kSpin ? Duration::max() : 2ms;
+  std::erase_if(active_, [&](Link* link) { return !link->stay_active(context_.now.steady, patience); });
+  return worked;
+}
+
+bool Kernel::take_in() {
+  bool worked = false;
+  // The first place rotates, so that a journal short of room starves no one. Links woken meanwhile wait a
+  // turn.
+  const std::size_t count = active_.size();
+  first_in_turn_ = first_in_turn_ + 1 < count ? first_in_turn_ + 1 : 0;
+  for (std::size_t place = first_in_turn_; place < first_in_turn_ + count; ++place) {
+    worked = active_[place < count ? place : place - count]->take_in() || worked;
+  }
+  return worked;
+}
+
+void Kernel::store_and_confirm() {
+  journal_.commit();
+  for (Link* link : active_) link->confirm();
+}
+
+bool Kernel::hand_over() {
+  const MessageId readable = intake_.confirm_only_durable ? journal_.durable_id() : journal_.next_id() - 1;
+  if (std::exchange(readable_, readable) != readable && intake_.confirm_only_durable) core_.wake_stalled();
+  bool worked = core_.take_turn(readable);
+  if (core_.is_scanning() && !journal_.is_maintaining()) worked = core_.scan() || worked;
+  outcomes_.finish_abandoned();
+  if (blockages_version_ != core_.blockages_version() || trouble_ != journal_.trouble()) post_blockages();
+  journal_.commit();
+  for (Link* link : active_) link->publish();
+  return worked;
+}
+
+void Kernel::post_blockages() {
+  blockages_version_ = core_.blockages_version();
+  trouble_ = journal_.trouble();
+  std::vector<Blockage> blockages = core_.blockages();
+  if (!trouble_.empty()) blockages.insert(blockages.begin(), {{">"}, false, trouble_});
+  ByteBuffer board = encode_for_board(blockages);
+  if (board == board_) return;
+  board_ = std::move(board);
+  for (SenderLink* sender : senders_) sender->post_blockages(board_);
+}
+
+bool Kernel::retire_finished_links() {
+  const auto finished = std::ranges::find_if(active_, &Link::is_finished);
+  if (finished == active_.end()) return false;
+  Link* link = *finished;
+  link->retire();
+  store_and_confirm();
+  link->publish();
+  std::erase(active_, link);
+  std::erase(senders_, link);
+  link->tell_peer_of_closing();
+  links_.erase(link->id());
+  return true;
+}
+
+void Kernel::keep_house() {
+  core_.give_up_on_dead_members(is_alive_);
+  std::vector<ChannelId> gone;
+  for (const auto& [channel, mark] : ledger_.senders) {
+    if (!links_.contains(channel) && !is_alive_(channel)) gone.push_back(channel);
+  }
+  for (const ChannelId channel : gone) context_.record(change::SenderGone{channel});
+  for (const auto& [channel, link] : links_) link->release_idle_memory();
+  if (context_.now.steady - started_ > 10s) outcomes_.stop_keeping_unclaimed();
+  const bool awaits = std::ranges::any_of(
+      core_.groups(), [](const auto& group) { return !group->awaited_members().empty(); });
+  next_housekeeping_ = context_.now.steady + (awaits ? Duration{10ms} : 5s);
+}
+
+bool Kernel::may_sleep() {
+  bool all_were_armed = true;
+  for (Link* link : active_) {
+    if (link->is_armed()) continue;
+    link->arm();
+    all_were_armed = false;
+  }
+  return all_were_armed;
+}
+
+Instant Kernel::next_deadline() const {
+  if (!journal_.has_room_for_changes()) return journal_.next_deadline();
+  return std::min({core_.next_deadline(), journal_.next_deadline(), next_housekeeping_});
+}
+
+void Kernel::shut_down() {
+  // Enough turns to empty a full outbox, and no more: a busy sender would never let us stop.
+  for (int turn = 0; turn < 32 && journal_.has_room_for_changes() && take_in(); ++turn) store_and_confirm();
+  journal_.commit();
+  journal_.close();
+  store_and_confirm();
+  for (Link* link : active_) link->publish();
+}
+
+Answer Kernel::answer(const control::Request& request) {
+  if (const auto* asked = std::get_if<control::GetSnapshot>(&request)) return {snapshot(asked->group)};
+  if (const auto* asked = std::get_if<control::ListDeadLetters>(&request)) {
+    return {list_dead_letters(core_.group(asked->group), *this, asked->after)};
+  }
+  const Effect effect = carry_out(core_, request);
+  return {.reply = control::Done{effect.messages}, .group = effect.group, .changes_state = true};
+}
+
+bool Kernel::is_complete(Answer& answer) {
+  if (!answer.changes_state) return true;
+  if (!answer.durable_at) {
+    if (std::ranges::any_of(core_.groups(), [&](const auto& one) {
+          return one->id() == answer.group && one->is_scanning();
+        })) {
+      return false;
+    }
+    journal_.commit();
+    journal_.request_sync();
+    answer.durable_at = journal_.position();
+  }
+  return journal_.durable_position() >= *answer.durable_at;
+}
+
+Snapshot Kernel::snapshot(const std::optional<std::string>& only_group) {
+  Snapshot state{.uptime = context_.now.steady - started_,
+                 .received = core_.totals().received,
+                 .unrouted = core_.totals().unrouted,
+                 .duplicates = core_.totals().duplicates,
+                 .journal = journal_.snapshot()};
+  if (!trouble_.empty()) state.warnings.push_back(trouble_);
+  for (const Blockage& blockage : core_.blockages()) state.warnings.push_back(blockage.reason);
+  for (const std::unique_ptr<core::Group>& group : core_.groups()) {
+    if (std::string warning = group->backlog_warning(); !warning.empty())
+      state.warnings.push_back(std::move(warning));
+    if (!only_group) state.groups.push_back(group->snapshot());
+  }
+  if (only_group) {
+    core::Group& group = core_.group(*only_group);
+    state.groups.emplace_back(group.snapshot()).blocked_keys = group.blocked_keys();
+  }
+  std::ranges::sort(state.groups, {}, &GroupSnapshot::name);
+  return state;
+}
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,86 @@
+#include "supervisor/link.hpp"
+
+#include <utility>
+
+#include "tuowei2/code.h"
+
+namespace tuowei2::supervisor {
+
+using layout::shared;
+
+Link::Link(const ChannelSetup& setup, std::vector<Link*>& active)
+    : id_{setup.id},
+      memory_{setup.memory},
+      header_{layout::ChannelShape::header(setup.memory)},
+      up_{setup.shape.up(setup.memory)},
+      down_{setup.shape.down(setup.memory)},
+      peer_{setup.peer},
+      active_{active},
+      published_{down_.position()},
+      released_{up_.position()} {
+  shared(header_.supervisor_waiting).store(0, std::memory_order_relaxed);
+}
+
+void Link::confirm() {
+  publish();
+  if (up_.position() == released_) return;
+  up_.release();
+  released_ = up_.position();
+  news_of_release_ = true;
+}
+
+void Link::publish() {
+  if (down_.position() != published_) {
+    down_.publish();
+    published_ = down_.position();
+    news_for_all_ = true;
+  }
+  if (!news_for_all_ && !news_of_release_) return;
+  const std::uint32_t interested = news_for_all_ ? ~0U : layout::kForRelease;
+  news_for_all_ = false;
+  news_of_release_ = false;
+  // order[wake]: a read-modify-write, so that it cannot overtake the stores above.
+  if ((shared(header_.client_waiting).fetch_or(0) & interested) == 0) return;
+  peer_.wake(shared(header_.client_waiting).exchange(0));
+}
+
+bool Link::stay_active(Instant now, Duration patience) {
+  if (std::exchange(worked_, false)) {
+    worked_at_ = now;
+    if (std::exchange(armed_, false)) shared(header_.supervisor_waiting).store(0, std::memory_order_relaxed);
+  } else if (!armed_) {
+    if (now - worked_at_ > patience) arm();
+  } else if (shared(header_.supervisor_waiting).load() == 0) {
+    armed_ = false;  // The client has used up its signal.
+  } else if (!is_pending() && !hung_up_ && !closed_) {
+    is_active_ = false;
+  }
+  return is_active_;
+}
+
+void Link::arm() {
+  armed_ = true;
+  shared(header_.supervisor_waiting).store(1);  // order[wake]
+}
+
+void Link::hang_up() {
+  hung_up_ = true;
+  activate();
+}
+
+void Link::close(std::uint32_t code, std::string reason) {
+  if (closed_) return;
+  closed_ = true;
+  close_code_ = code;
+  close_reason_ = std::move(reason);
+  activate();
+}
+
+void Link::close_for_breach(std::string_view what) {
+  close(TUOWEI2_DAMAGED,
+        "the client's ring held " + std::string{what} + ": something has overwritten its memory");
+}
+
+void Link::release_idle_memory() { peer_.discard(down_.take_idle_spill()); }
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <string>
+
+#include "model/types.hpp"
+#include "shm_layout/channel.hpp"
+
+namespace tuowei2::supervisor {
+
+/// The system's side of a channel.
+class Peer {
+ public:
+  virtual ~Peer() = default;
+  /// `waiting` holds the ClientWaiting bits that the client had set.
+  virtual void wake(std::uint32_t waiting) = 0;
+  virtual void discard(std::span<std::byte> idle_pages) = 0;
+  /// The link is gone, and the channel's memory is no longer used. A `code` other than 0 is for the client.
+  virtual void closed(std::uint32_t code, const std::string& reason) = 0;
+};
+
+struct ChannelSetup {
+  ChannelId id;
+  std::byte* memory;
+  layout::ChannelShape shape;
+  Peer& peer;
+};
+
+/// The supervisor's end of a channel. It makes no system call, and trusts nothing that it reads there.
+///
+/// Only active links are polled. One that has been idle is armed, so that the client's next frame comes with
+/// a signal, is polled once more, and then lies dormant.
+class Link {
+ public:
+  Link(const ChannelSetup& setup, std::vector<Link*>& active);
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  /// Reads a bounded part of the up ring. True if it read anything.
+  virtual bool take_in() = 0;
+  /// All that take_in() recorded is stored: the client may know.
+  virtual void confirm();
+  /// Shows the client the frames written since, and wakes it if it waits for what has changed.
+  void publish();
+
+  void activate() {
+    if (!is_active_) active_.push_back(this);
+    is_active_ = true;
+  }
+  /// Call after each turn. False once the link has gone dormant.
+  bool stay_active(Instant now, Duration patience);
+  void arm();
+  bool is_armed() const { return armed_; }
+
+  /// The client has gone. What it had published is still read.
+  void hang_up();
+  /// Nothing more is read.
+  void close(std::uint32_t code, std::string reason);
+  virtual bool is_finished() const { return closed_; }
+  /// Takes it out of the core and the ledger.
+  virtual void retire() = 0;
+  void tell_peer_of_closing() { peer_.closed(close_code_, close_reason_); }
+
+  void release_idle_memory();
+  ChannelId id() const { return id_; }
+
+ protected:
+  /// It has something to do that no signal from the client will announce.
+  virtual bool is_pending() const { return up_.unread_bytes() > 0; }
+  void close_for_breach(std::string_view what);
+
+  ChannelId id_;
+  std::byte* memory_;
+  layout::ChannelHeader& header_;
+  layout::RingReader up_;
+  layout::RingWriter down_;
+  bool hung_up_ = false;
+  bool closed_ = false;
+  bool worked_ = true;         // In this turn.
+  bool news_for_all_ = false;  // Since the last publish().
+  bool news_of_release_ = false;
+
+ private:
+  Peer& peer_;
+  std::vector<Link*>& active_;
+  bool is_active_ = false;
+  bool armed_ = false;
+  Instant worked_at_{};
+  std::uint64_t published_;
+  std::uint64_t released_;
+  std::uint32_t close_code_ = 0;
+  std::string close_reason_;
+};
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,144 @@
+#include "supervisor/log.hpp"
+
+#include <concurrentqueue/blockingconcurrentqueue.h>
+#include <fmt/core.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <thread>
+
+#include "model/names.hpp"
+
+namespace tuowei2::supervisor {
+namespace {
+
+using config::LogLevel;
+
+struct StepWords {
+  std::string_view stage;
+  std::string_view status;
+};
+
+/// In the order of core::Step.
+constexpr std::array<StepWords, 13> kStepWords{{{"RECEIVED", "pending"},
+                                                {"ROUTED", "pending"},
+                                                {"DELIVERED", "delivering"},
+                                                {"ACKED", "acked"},
+                                                {"RETRY", "retrying"},
+                                                {"TIMEOUT", "delivering"},
+                                                {"SUPERSEDED", "retrying"},
+                                                {"DEAD", "dead"},
+                                                {"DROPPED", "dropped"},
+                                                {"UNROUTED", "unrouted"},
+                                                {"UNMATCHED", "pending"},
+                                                {"LOST", "lost"},
+                                                {"REFUSED", "refused"}}};
+
+/// Quoted unless it is one plain word, so that no name can pass for another field.
+std::string log_field(std::string_view text) {
+  if (text.empty()) return "-";
+  std::string quoted = in_quotes(text);
+  const bool plain =
+      quoted.size() == text.size() + 2 && text.find_first_of(" =") == std::string_view::npos && text != "-";
+  return plain ? std::string{text} : quoted;
+}
+
+}  // namespace
+
+class Log::Writer {
+ public:
+  Writer() : thread_{[this] { run(); }} {}
+  ~Writer() {
+    stopping_ = true;
+    queue_.enqueue({});
+    thread_.join();
+  }
+
+  void write(std::string_view level, std::string_view text) {
+    constexpr std::size_t kMaxQueued = 100'000;
+    if (queued_.fetch_add(1) >= kMaxQueued) {
+      --queued_;
+      ++dropped_;
+      return;
+    }
+    const std::scoped_lock lock{producer_mutex_};
+    queue_.enqueue(producer_, {std::chrono::system_clock::now(), fmt::format("[{}] {}", level, text)});
+  }
+
+ private:
+  struct Line {
+    std::chrono::system_clock::time_point time;
+    std::string text;
+  };
+
+  void run() {
+    spdlog::logger out{"tuowei2d", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+    out.set_pattern("[%Y-%m-%d %H:%M:%S.%e] %v");
+    for (Line line; !stopping_ || queued_ > 0;) {
+      queue_.wait_dequeue(line);
+      if (line.text.empty()) continue;
+      out.log(line.time, {}, spdlog::level::info, line.text);
+      --queued_;
+      if (const std::uint64_t dropped = dropped_.exchange(0)) {
+        out.info("[WARN] [LOG] omitted {} lines that came faster than they could be written", dropped);
+      }
+    }
+  }
+
+  moodycamel::BlockingConcurrentQueue<Line> queue_;
+  std::mutex producer_mutex_;  // One token for all threads: the queue keeps order only within a producer.
+  moodycamel::ProducerToken producer_{queue_};
+  std::atomic<std::size_t> queued_ = 0;
+  std::atomic<std::uint64_t> dropped_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+Log::Log(LogLevel level, bool log_messages) : level_{level}, writer_{std::make_unique<Writer>()} {
+  follows_every_message = log_messages || level == LogLevel::kDebug;
+}
+
+Log::~Log() { keep_time(kNever - std::chrono::seconds{1}); }
+
+void Log::inform(const std::string& line) {
+  if (level_ <= LogLevel::kInfo) writer_->write("INFO", "[SUPERVISOR] " + printable(line));
+}
+
+void Log::warn(const std::string& line) {
+  if (level_ <= LogLevel::kWarn) writer_->write("WARN", "[SUPERVISOR] " + printable(line));
+}
+
+void Log::note(const core::Note& note) {
+  constexpr std::uint32_t kLinesPerSecond = 20;
+  const auto step = static_cast<std::size_t>(note.step);
+  const bool is_routine = note.step <= core::Step::kAcked;
+  if (!is_routine && level_ > LogLevel::kWarn) return;
+  if (!is_routine && !follows_every_message && ++allowances_[step].written > kLinesPerSecond) {
+    ++allowances_[step].omitted;
+    has_omitted_ = true;
+    return;
+  }
+  const layout::MessageHeader* message =
+      note.id != 0 && store_ != nullptr ? store_->fetch(note.id).message : nullptr;
+  writer_->write(is_routine ? "INFO" : "WARN",
+                 fmt::format("[{}] traceId={} event={} messageId={} instanceName={} target={} status={}{}",
+                             kStepWords[step].stage,
+                             log_field(message != nullptr ? MessageView{*message}.trace_id() : ""),
+                             log_field(message != nullptr ? MessageView{*message}.event() : ""), note.id,
+                             log_field(note.instance), log_field(note.group), kStepWords[step].status,
+                             note.detail.empty() ? "" : " reason=" + in_quotes(note.detail)));
+}
+
+void Log::keep_time(Instant now) {
+  if (now < second_ends_) return;
+  second_ends_ = now + std::chrono::seconds{1};
+  has_omitted_ = false;
+  for (std::size_t step = 0; step < allowances_.size(); ++step) {
+    const Allowance last = std::exchange(allowances_[step], {});
+    if (last.omitted == 0) continue;
+    writer_->write(
+        "WARN", fmt::format("[{}] omitted {} more lines like these", kStepWords[step].stage, last.omitted));
+  }
+}
+
+}  // namespace tuowei2::supervisor

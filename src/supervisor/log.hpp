@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "config/config.hpp"
+#include "core/ports.hpp"
+
+namespace tuowei2::supervisor {
+
+/// The supervisor's log. A thread of its own writes the lines, so a slow terminal or pipe never holds up a
+/// turn.
+class Log final : public core::Observer {
+ public:
+  Log(config::LogLevel level, bool log_messages);
+  /// Writes what is queued.
+  ~Log() override;
+
+  /// Where a message's trace id and event are looked up.
+  void read_messages_from(core::Store* store) { store_ = store; }
+
+  void note(const core::Note& note) override;
+  // Any thread may call these two.
+  void inform(const std::string& line) override;
+  void warn(const std::string& line) override;
+
+  /// Starts a new second of the rate limit if one has passed, and says how many lines the last one omitted.
+  void keep_time(Instant now);
+  Instant next_deadline() const { return has_omitted_ ? second_ends_ : kNever; }
+
+ private:
+  class Writer;
+
+  struct Allowance {
+    std::uint32_t written = 0;
+    std::uint64_t omitted = 0;
+  };
+
+  config::LogLevel level_;
+  core::Store* store_ = nullptr;
+  std::array<Allowance, static_cast<std::size_t>(core::Step::kRefused) + 1> allowances_{};
+  Instant second_ends_{};
+  bool has_omitted_ = false;
+  std::unique_ptr<Writer> writer_;
+};
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,19 @@
+// The `group` and `dead` commands. Each throws Error to refuse, having changed nothing.
+#pragma once
+
+#include "control/protocol.hpp"
+#include "core/core.hpp"
+
+namespace tuowei2::supervisor {
+
+struct Effect {
+  GroupId group = 0;
+  std::uint64_t messages = 0;
+};
+
+/// `request` is one that changes something.
+Effect carry_out(core::Core& core, const control::Request& request);
+
+control::DeadLetterPage list_dead_letters(core::Group& group, core::Store& store, MessageId after);
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,72 @@
+#include "supervisor/outcomes.hpp"
+
+#include <ranges>
+
+#include "supervisor/sender_link.hpp"
+
+namespace tuowei2::supervisor {
+namespace {
+
+template <class Map>
+auto values_at(Map& map, MessageId id) {
+  const auto [first, last] = map.equal_range(id);
+  return std::ranges::subrange{first, last};
+}
+
+}  // namespace
+
+void Outcomes::add(MessageId id, SenderLink& sender) {
+  for (const auto& [same, kept] : values_at(unclaimed_, id))
+    sender.send_outcome(id, kept.group, kept.outcome, kept.text);
+  for (const auto& [same, known] : values_at(waiting_, id)) {
+    if (known == &sender) return;
+  }
+  waiting_.emplace(id, &sender);
+}
+
+void Outcomes::finish_if_settled(MessageId id) {
+  if (std::ranges::any_of(ledger_.groups,
+                          [&](const auto& group) { return group.second.unsettled.contains(id); })) {
+    return;
+  }
+  for (const auto& [same, sender] : values_at(waiting_, id)) sender->send_settled(id);
+  waiting_.erase(id);
+}
+
+void Outcomes::remove(const SenderLink& sender) {
+  std::erase_if(waiting_, [&](const auto& entry) { return entry.second == &sender; });
+}
+
+void Outcomes::stop_keeping_unclaimed() {
+  unclaimed_ = {};
+  room_for_unclaimed_bytes_ = 0;
+}
+
+void Outcomes::on_outcome(MessageId id, std::string_view group, layout::GroupOutcome outcome,
+                          std::string_view text) {
+  const auto senders = values_at(waiting_, id);
+  for (const auto& [same, sender] : senders) sender->send_outcome(id, group, outcome, text);
+  if (!senders.empty()) {
+    if (outcome != layout::GroupOutcome::kDropped) finish_if_settled(id);
+    return;
+  }
+  const std::size_t bytes = 2 * sizeof(Unclaimed) + group.size() + text.size();
+  if (bytes > room_for_unclaimed_bytes_) return;
+  room_for_unclaimed_bytes_ -= bytes;
+  unclaimed_.emplace(id, Unclaimed{std::string{group}, outcome, std::string{text}});
+}
+
+void Outcomes::on_abandon(std::string_view group, const IdSet& ids, MessageId end) {
+  for (const auto& [id, sender] : waiting_) {
+    if (id >= end || !ids.contains(id)) continue;
+    sender->send_outcome(id, group, layout::GroupOutcome::kDropped, {});
+    abandoned_.push_back(id);
+  }
+}
+
+void Outcomes::finish_abandoned() {
+  for (const MessageId id : abandoned_) finish_if_settled(id);
+  abandoned_.clear();
+}
+
+}  // namespace tuowei2::supervisor

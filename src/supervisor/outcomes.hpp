@@ -1,0 +1,45 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/ledger.hpp"
+#include "core/ports.hpp"
+
+namespace tuowei2::supervisor {
+
+class SenderLink;
+
+/// Carries each group's outcome to the senders that wait for `handled`.
+class Outcomes final : public core::Waiters {
+ public:
+  explicit Outcomes(const core::Ledger& ledger) : ledger_{ledger} {}
+
+  void add(MessageId id, SenderLink& sender);
+  /// Ends the wait if no group still has the message.
+  void finish_if_settled(MessageId id);
+  void remove(const SenderLink& sender);
+
+  /// After a restart a message can settle before its sender is back to ask. Until this call, that is kept.
+  void stop_keeping_unclaimed();
+  /// Ends the waits for messages that groups have given up. Call once the ledger has that.
+  void finish_abandoned();
+
+  void on_outcome(MessageId id, std::string_view group, layout::GroupOutcome outcome,
+                  std::string_view text) override;
+  void on_abandon(std::string_view group, const IdSet& ids, MessageId end) override;
+
+ private:
+  struct Unclaimed {
+    std::string group;
+    layout::GroupOutcome outcome;
+    std::string text;
+  };
+
+  const core::Ledger& ledger_;
+  std::unordered_multimap<MessageId, SenderLink*> waiting_;
+  std::vector<MessageId> abandoned_;
+  std::unordered_multimap<MessageId, Unclaimed> unclaimed_;
+  std::size_t room_for_unclaimed_bytes_ = std::size_t{32} << 20;
+};
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,229 @@
+#include "supervisor/registry.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+namespace tuowei2::supervisor {
+namespace {
+
+constexpr std::chrono::seconds kRequestTimeout{5};
+constexpr std::chrono::milliseconds kSweepPeriod{250};
+
+control::Refusal refusal_for(const Error& error) {
+  return {static_cast<std::uint32_t>(error.code()), error.what()};
+}
+
+bool only_reads(const control::Request& request) {
+  return std::holds_alternative<control::GetSnapshot>(request) ||
+         std::holds_alternative<control::ListDeadLetters>(request);
+}
+
+}  // namespace
+
+Registry::Registry(const config::Settings& settings, Access access, os::Descriptor listener,
+                   os::Poller& poller, Kernel& kernel, const RollCall& roll_call, core::Observer& log)
+    : settings_{settings},
+      access_{std::move(access)},
+      listener_{std::move(listener)},
+      poller_{poller},
+      kernel_{kernel},
+      roll_call_{roll_call},
+      log_{log} {
+  static_assert(kFirstTag == kSources);
+  poller_.add(listener_.get(), os::Poller::Watch::kEachSignal, kFirstTag + kListener);
+}
+
+void Registry::on_ready(std::uint64_t tag, Instant now) {
+  const std::uint64_t number = tag / kSources;
+  const auto source = static_cast<Source>(tag % kSources);
+  if (source != kSignal) next_sweep_ = std::min(next_sweep_, now + kSweepPeriod);
+  if (source == kListener) return accept_all(now);
+  const auto found = visitors_.find(number);
+  if (found == visitors_.end() || found->second.is_gone) return;
+  Visitor& visitor = found->second;
+  if (source == kSignal) return kernel_.activate(visitor.channel->id());
+  if (source == kProcess) return see_off(number, std::nullopt);
+  visitor.heard_at = now;
+  serve(number, visitor);
+}
+
+void Registry::accept_all(Instant now) {
+  constexpr int kMostAtOnce = 64;
+  accept_again_ = true;
+  try {
+    for (int count = 0; count < kMostAtOnce; ++count) {
+      os::Descriptor socket = os::accept_from(listener_.get());
+      if (!socket) {
+        accept_again_ = false;
+        return;
+      }
+      Session session{std::move(socket)};
+      const std::uint64_t number = ++last_number_;
+      poller_.add(session.socket(), os::Poller::Watch::kEachChange, number * kSources + kSocket);
+      admit(number, visitors_.emplace(number, Visitor{std::move(session), now}).first->second);
+    }
+    next_sweep_ = now;
+  } catch (const Error& error) {
+    log_.warn(fmt::format("a client must wait: {}", error.what()));
+  }
+}
+
+void Registry::admit(std::uint64_t number, const Visitor& visitor) {
+  try {
+    access_.check_may_connect(visitor.session.peer());
+  } catch (const Error& error) {
+    see_off(number, refusal_for(error));
+  }
+}
+
+void Registry::serve(std::uint64_t number, Visitor& visitor) {
+  constexpr int kMostAtOnce = 16;
+  try {
+    if (visitor.answer) return;
+    visitor.session.flush();
+    for (int count = 0; !visitor.answer && !visitor.session.is_sending(); ++count) {
+      const std::optional<control::Request> request = visitor.session.receive();
+      if (!request) break;
+      if (visitor.channel || count == kMostAtOnce)
+        throw Error{TUOWEI2_DAMAGED, "the client spoke out of turn"};
+      handle(number, visitor, *request);
+    }
+    if (visitor.session.has_hung_up() && !visitor.answer) see_off(number, std::nullopt);
+  } catch (const Error& error) {
+    see_off(number, refusal_for(error));
+  }
+}
+
+void Registry::handle(std::uint64_t number, Visitor& visitor, const control::Request& request) {
+  try {
+    if (const auto* attaching = std::get_if<control::Attach>(&request))
+      return attach(number, visitor, *attaching);
+    visitor.session.take_descriptors();
+    if (!only_reads(request)) Access::check_may_operate(visitor.session.peer());
+    visitor.answer = kernel_.answer(request);
+    if (auto* snapshot = std::get_if<Snapshot>(&visitor.answer->reply)) complete(*snapshot);
+    answering_.push_back(number);
+  } catch (const Error& error) {
+    if (visitor.channel || error.code() == TUOWEI2_DAMAGED) throw;
+    visitor.session.reply(refusal_for(error));
+  }
+}
+
+void Registry::attach(std::uint64_t number, Visitor& visitor, const control::Attach& request) {
+  auto channel =
+      std::make_unique<Channel>(request, visitor.session.take_descriptors(), settings_.max_payload_bytes,
+                                [this, number] { closed_.push_back(number); });
+  // One that is already running is never turned away by a lower limit: its ring may hold accepted messages.
+  if (!request.resume) check_room_for(*channel);
+  const os::Descriptor lock = roll_call_.lock_for(channel->id());
+  control::Attached attached;
+  try {
+    poller_.add(channel->process(), os::Poller::Watch::kEachSignal, number * kSources + kProcess);
+    poller_.add(channel->signal(), os::Poller::Watch::kEachSignal, number * kSources + kSignal);
+    attached = kernel_.attach(channel->setup(), request);
+  } catch (const Error&) {
+    poller_.remove(channel->process());
+    throw;
+  }
+  ++channels_by_client_[channel->client()];
+  shm_bytes_ += channel->ring_bytes();
+  std::vector<int> descriptors{channel->signal(), lock.get()};
+  if (!request.resume) descriptors.push_back(channel->memory());
+  visitor.channel = std::move(channel);
+  visitor.session.reply(attached, descriptors);
+}
+
+void Registry::check_room_for(const Channel& channel) const {
+  if (!channels_by_client_.contains(channel.client()) &&
+      channels_by_client_.size() >= settings_.max_clients) {
+    throw Error{TUOWEI2_LIMIT,
+                fmt::format("the supervisor has max-clients ({}) clients: close one, or raise the limit",
+                            settings_.max_clients)};
+  }
+  if (shm_bytes_ + channel.ring_bytes() > settings_.max_shm_bytes) {
+    throw Error{TUOWEI2_LIMIT,
+                fmt::format("rings use {} bytes, and {} more would pass max-shm ({}): close a client, or "
+                            "raise the limit",
+                            shm_bytes_, channel.ring_bytes(), settings_.max_shm_bytes)};
+  }
+}
+
+void Registry::complete(Snapshot& snapshot) const {
+  snapshot.version = TUOWEI2_VERSION;
+  snapshot.pid = ::getpid();
+  snapshot.persist_dir = settings_.persist_dir;
+  snapshot.clients = channels_by_client_.size();
+  snapshot.shm_bytes = shm_bytes_;
+}
+
+void Registry::see_off(std::uint64_t number, const std::optional<control::Refusal>& refusal) {
+  Visitor& visitor = visitors_.at(number);
+  if (!visitor.channel) return forget(number, refusal);
+  visitor.is_gone = true;
+  if (!visitor.channel->ending()) kernel_.hang_up(visitor.channel->id(), refusal);
+}
+
+void Registry::forget(std::uint64_t number, const std::optional<control::Refusal>& refusal) {
+  const auto entry = visitors_.extract(number);
+  Visitor& visitor = entry.mapped();
+  if (refusal && refusal->code != TUOWEI2_OK) {
+    const os::Credentials& peer = visitor.session.peer();
+    log_.warn(fmt::format("dropped a client, pid {} of user {}: {}", peer.pid, os::describe_user(peer.user),
+                          refusal->message));
+    visitor.session.reply(*refusal);
+  }
+  poller_.remove(visitor.session.socket());
+  if (!visitor.channel) return;
+  poller_.remove(visitor.channel->process());
+  poller_.remove(visitor.channel->signal());
+  shm_bytes_ -= visitor.channel->ring_bytes();
+  if (--channels_by_client_[visitor.channel->client()] == 0)
+    channels_by_client_.erase(visitor.channel->client());
+}
+
+bool Registry::tidy(Instant now) {
+  const bool sweeps = now >= next_sweep_;
+  for (; !closed_.empty(); closed_.pop_back()) {
+    const std::optional<control::Refusal> ending = visitors_.at(closed_.back()).channel->ending();
+    forget(closed_.back(), ending);
+  }
+  const bool answered = !answering_.empty() && send_due_answers();
+  if (sweeps) sweep(now);
+  return answered || sweeps;
+}
+
+bool Registry::send_due_answers() {
+  bool moved = false;
+  for (const std::uint64_t number : std::exchange(answering_, {})) {
+    Visitor& visitor = visitors_.at(number);
+    const bool awaited_sync = visitor.answer->durable_at.has_value();
+    if (!kernel_.is_complete(*visitor.answer)) {
+      moved = moved || awaited_sync != visitor.answer->durable_at.has_value();
+      answering_.push_back(number);
+      continue;
+    }
+    moved = true;
+    visitor.session.reply(std::exchange(visitor.answer, std::nullopt)->reply);
+    serve(number, visitor);
+  }
+  return moved;
+}
+
+void Registry::sweep(Instant now) {
+  next_sweep_ = kNever;
+  if (accept_again_) accept_all(now);
+  std::vector<std::uint64_t> stalled;
+  bool any_waiting = accept_again_;
+  for (const auto& [number, visitor] : visitors_) {
+    if (visitor.is_gone || visitor.answer || !visitor.session.keeps_us_waiting()) continue;
+    any_waiting = true;
+    if (now - visitor.heard_at > kRequestTimeout) stalled.push_back(number);
+  }
+  for (const std::uint64_t number : stalled) {
+    see_off(number, control::Refusal{TUOWEI2_DAMAGED,
+                                     "the client neither sent a whole request nor read its answer in 5s"});
+  }
+  if (any_waiting) next_sweep_ = std::min(next_sweep_, now + kSweepPeriod);
+}
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+
+#include "os/poller.hpp"
+#include "supervisor/access.hpp"
+#include "supervisor/channel.hpp"
+#include "supervisor/kernel.hpp"
+#include "supervisor/persist_dir.hpp"
+#include "supervisor/session.hpp"
+
+namespace tuowei2::supervisor {
+
+/// Serves the attach socket: lets clients in, passes operators' requests on, and notices who has gone.
+class Registry {
+ public:
+  /// Poller tags below this are not the registry's.
+  static constexpr std::uint64_t kFirstTag = 4;
+
+  /// `settings.persist_dir` is the folder in use.
+  Registry(const config::Settings& settings, Access access, os::Descriptor listener, os::Poller& poller,
+           Kernel& kernel, const RollCall& roll_call, core::Observer& log);
+
+  void on_ready(std::uint64_t tag, Instant now);
+  /// Sends the answers that have become due, and clears away connections that are finished or have stalled.
+  /// True if that may have given the kernel work.
+  bool tidy(Instant now);
+  Instant next_deadline() const { return next_sweep_; }
+
+ private:
+  /// The low bits of a tag; the rest is the connection's number.
+  enum Source : std::uint8_t { kListener, kSocket, kProcess, kSignal, kSources };
+
+  struct Visitor {
+    Session session;
+    Instant heard_at;
+    std::unique_ptr<Channel> channel;
+    std::optional<Answer> answer;
+    bool is_gone = false;  // The kernel has been told, and has yet to finish with the channel.
+  };
+
+  void accept_all(Instant now);
+  void admit(std::uint64_t number, const Visitor& visitor);
+  void serve(std::uint64_t number, Visitor& visitor);
+  void handle(std::uint64_t number, Visitor& visitor, const control::Request& request);
+  void attach(std::uint64_t number, Visitor& visitor, const control::Attach& request);
+  void check_room_for(const Channel& channel) const;
+  void complete(Snapshot& snapshot) const;
+  /// Without a refusal, the client has simply gone.
+  void see_off(std::uint64_t number, const std::optional<control::Refusal>& refusal);
+  void forget(std::uint64_t number, const std::optional<control::Refusal>& refusal);
+  bool send_due_answers();
+  void sweep(Instant now);
+
+  const config::Settings& settings_;
+  Access access_;
+  os::Descriptor listener_;
+  os::Poller& poller_;
+  Kernel& kernel_;
+  const RollCall& roll_call_;
+  core::Observer& log_;
+
+  std::map<std::uint64_t, Visitor> visitors_;
+  std::uint64_t last_number_ = 1;
+  std::vector<std::uint64_t> answering_;
+  std::vector<std::uint64_t> closed_;  // Those whose channel the kernel has finished with.
+  std::map<std::uint64_t, std::uint32_t> channels_by_client_;
+  std::uint64_t shm_bytes_ = 0;
+  Instant next_sweep_ = kNever;
+  bool accept_again_ = false;  // Clients may be waiting that no further signal will announce.
+};
+
+}  // namespace tuowei2::supervisor

@@ -1,0 +1,246 @@
+#include "supervisor/sender_link.hpp"
+
+#include <fmt/core.h>
+
+#include "model/limits.hpp"
+
+namespace tuowei2::supervisor {
+namespace {
+
+constexpr std::size_t kOutboxBytesPerTurn = std::size_t{96} << 10;
+constexpr std::size_t kRoomForAnyReceipt = 2 * kMaxReasonBytes;
+
+template <class Fixed>
+std::string frame_body(const Fixed& fixed, std::string_view first = {}, std::string_view second = {}) {
+  std::string body{reinterpret_cast<const char*>(&fixed), sizeof fixed};
+  return std::move(body.append(first).append(second));
+}
+
+bool is_well_formed(const layout::MessageHeader& header, std::size_t body_bytes) {
+  return layout::message_bytes(header) == body_bytes && header.headers_bytes <= kMaxHeadersBytes &&
+         ((header.flags & layout::kBinaryTrace) != 0 ? header.trace_bytes == 16
+                                                     : header.trace_bytes <= kMaxTraceIdBytes);
+}
+
+}  // namespace
+
+using layout::shared;
+
+SenderLink::SenderLink(const ChannelSetup& setup, std::vector<Link*>& active, const Intake& intake)
+    : Link{setup, active}, intake_{intake} {
+  // The last supervisor may have died after storing a batch and before telling the client.
+  const auto mark = intake.context.ledger.senders.find(id_);
+  if (mark != intake.context.ledger.senders.end() && mark->second.outbox_position > up_.position()) {
+    up_ = {up_.memory(), mark->second.outbox_position};
+    down_ = {down_.memory(), std::max(down_.position(), mark->second.receipts_position)};
+  }
+  wanted_durable_id_ = intake.journal.next_id() - 1;
+  activate();
+}
+
+bool SenderLink::take_in() {
+  if (closed_) return false;
+  if (!queued_.empty()) write_queued();
+  const std::uint64_t start = up_.position();
+  if (up_.unread_bytes() < kOutboxBytesPerTurn) up_.refresh();
+  drained_ = hung_up_ && up_.unread_bytes() == 0;
+
+  bool waits = false;
+  for (std::size_t bytes = 0; bytes < kOutboxBytesPerTurn && !waits && !closed_;) {
+    const auto frame = up_.peek();
+    if (!frame) break;
+    const Taken taken = frame->kind == layout::kSend ? take_message(*frame) : take_other(*frame);
+    waits = taken == Taken::kNotNow;
+    if (taken != Taken::kYes) continue;
+    up_.pop(*frame);
+    bytes += frame->body.size() + sizeof(layout::FrameHeader);
+  }
+  if (up_.damaged()) close_for_breach("a frame of an impossible size");
+  if (up_.position() != start) {
+    intake_.context.record(change::SenderMarked{id_, up_.position(), down_.position()});
+    worked_ = true;
+  }
+  // A full batch must not keep the next sender, or the next turn, from starting another.
+  if (waits) intake_.journal.commit();
+  return worked_;
+}
+
+[[gnu::always_inline]] inline SenderLink::Taken SenderLink::take_message(const layout::Frame& frame) {
+  auto header = frame.fixed<layout::MessageHeader>();
+  const std::size_t size = frame.body.size();
+  if (!header || !is_well_formed(*header, size)) [[unlikely]] {
+    close_for_breach("a message whose lengths do not add up");
+    return Taken::kNotNow;
+  }
+  if (header->payload_bytes > intake_.max_payload_bytes) [[unlikely]] {
+    return refuse(frame, Error{TUOWEI2_LIMIT, fmt::format("the payload is {} bytes, and max-payload is {}",
+                                                          header->payload_bytes, intake_.max_payload_bytes)});
+  }
+  const bool wants_receipt = (header->flags & layout::kWantsReceipt) != 0 && !hung_up_;
+  if (wants_receipt && !down_.has_room(kRoomForAnyReceipt)) return Taken::kNotNow;
+
+  std::byte* record = intake_.journal.reserve_message(message_record_bytes(size, most_targets_));
+  if (record == nullptr) return Taken::kNotNow;
+  std::memcpy(record, frame.body.data(), size);
+  header->record_kind = static_cast<std::uint8_t>(RecordKind::kMessage);
+  header->timestamp_ns = intake_.context.now.wall.time_since_epoch().count();
+  std::memcpy(record, &*header, sizeof *header);
+  const MessageView message{record};
+
+  if (header->dedup_bytes != 0) [[unlikely]] {
+    if (const MessageId original = intake_.core.find_original(message)) {
+      if (wants_receipt) answer(frame, header->flags, original, nullptr);
+      return Taken::kYes;
+    }
+  }
+  const core::Routing* routing = nullptr;
+  try {
+    routing = &intake_.core.route(message);
+  } catch (const Error& error) {
+    return refuse(frame, error);
+  }
+  const std::size_t target_count = routing->targets.size();
+  const std::size_t record_bytes = message_record_bytes(size, target_count);
+  if (target_count > most_targets_) [[unlikely]] {
+    most_targets_ = target_count;
+    return Taken::kTryAgain;
+  }
+  auto* target = reinterpret_cast<GroupId*>(record + layout::round_up(size, sizeof(GroupId)));
+  for (const core::Group* group : routing->targets) *target++ = group->id();
+  if (reinterpret_cast<std::byte*>(target) != record + record_bytes) *target = 0;
+  reinterpret_cast<layout::MessageHeader*>(record)->record_bytes = record_bytes;
+
+  const MessageId id = intake_.journal.add_message(record);
+  const bool needs_report = intake_.core.admit(message);
+  if (wants_receipt) answer(frame, header->flags, id, routing);
+  const bool awaited = wants_receipt && (header->flags & layout::kWantsOutcomes) != 0;
+  if (needs_report) [[unlikely]]
+    intake_.core.report_admission(id, awaited);
+  if (awaited && target_count == 0) intake_.outcomes.finish_if_settled(id);
+  return Taken::kYes;
+}
+
+/// `routing` is null for a duplicate.
+void SenderLink::answer(const layout::Frame& frame, std::uint8_t flags, MessageId id,
+                        const core::Routing* routing) {
+  layout::StoredFrame receipt{
+      frame.end, id, 0, 0, routing == nullptr ? 1U : 0U, intake_.confirm_only_durable ? 1U : 0U};
+  if (routing != nullptr) {
+    receipt.target_count = routing->targets.size() + routing->dropping.size();
+    for (const auto* groups : {&routing->targets, &routing->dropping}) {
+      receipt.live_count += std::ranges::count_if(*groups, &core::Group::has_live_instance);
+    }
+  }
+  down_.put(layout::kStored, receipt);
+  if ((flags & layout::kWantsDurable) != 0 || intake_.confirm_only_durable) {
+    wanted_durable_id_ = std::max(wanted_durable_id_, id);
+    wants_sync_ = true;
+  }
+  if ((flags & layout::kWantsOutcomes) != 0) {
+    has_awaited_ = true;
+    intake_.outcomes.add(id, *this);
+    if (routing == nullptr) intake_.outcomes.finish_if_settled(id);
+  }
+}
+
+SenderLink::Taken SenderLink::refuse(const layout::Frame& frame, const Error& error) {
+  if (!hung_up_ && !down_.has_room(kRoomForAnyReceipt)) return Taken::kNotNow;
+  const std::string_view reason = std::string_view{error.what()}.substr(0, kMaxReasonBytes);
+  const std::string body = frame_body(layout::RefusedFrame{frame.end, error.code()}, reason);
+  if (std::byte* to = down_.claim(layout::kRefused, body.size())) std::ranges::copy(as_byte_view(body), to);
+  intake_.context.observer.note({.step = core::Step::kRefused, .detail = reason});
+  return Taken::kYes;
+}
+
+SenderLink::Taken SenderLink::take_other(const layout::Frame& frame) {
+  const auto await = frame.fixed<layout::AwaitFrame>();
+  if (frame.kind != layout::kAwait || !await) {
+    close_for_breach("a frame of an unknown kind");
+    return Taken::kNotNow;
+  }
+  has_awaited_ = true;
+  intake_.outcomes.add(await->id, *this);
+  intake_.outcomes.finish_if_settled(await->id);
+  return Taken::kYes;
+}
+
+void SenderLink::confirm() {
+  Link::confirm();
+  journal::Journal& journal = intake_.journal;
+  if (std::exchange(wants_sync_, false) && wanted_durable_id_ > journal.durable_id()) journal.request_sync();
+  if (up_.position() != confirming_position_) {
+    confirming_position_ = up_.position();
+    unconfirmed_.push_back({confirming_position_, intake_.confirm_only_durable ? journal.next_id() - 1 : 0});
+  }
+  for (; !unconfirmed_.empty() && unconfirmed_.front().id <= journal.durable_id(); unconfirmed_.pop_front()) {
+    shared(header_.confirmed_bytes).store(unconfirmed_.front().position, std::memory_order_release);
+    news_of_release_ = true;
+  }
+  if (shown_durable_id_ < wanted_durable_id_ && shown_durable_id_ < journal.durable_id()) {
+    shown_durable_id_ = journal.durable_id();
+    shared(header_.durable_id).store(shown_durable_id_, std::memory_order_release);
+    news_for_all_ = true;
+  }
+}
+
+bool SenderLink::is_pending() const {
+  return Link::is_pending() || shown_durable_id_ < wanted_durable_id_ || !unconfirmed_.empty();
+}
+
+void SenderLink::retire() {
+  if (has_awaited_) intake_.outcomes.remove(*this);
+  if (intake_.context.ledger.senders.contains(id_)) intake_.context.record(change::SenderGone{id_});
+}
+
+void SenderLink::post_blockages(ByteView encoded) {
+  auto& board = layout::ChannelShape::board<layout::BlockedBoard>(memory_);
+  const auto version = shared(header_.board_version);
+  const std::uint32_t changing = (version.load() + 1) | 1;
+  version.store(changing);
+  shared(board.size_bytes).store(encoded.size());
+  for (std::size_t offset = 0; offset < encoded.size(); offset += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, encoded.data() + offset, std::min(sizeof word, encoded.size() - offset));
+    shared(board.words[offset / sizeof word]).store(word, std::memory_order_release);
+  }
+  version.store(changing + 1);
+  news_for_all_ = true;
+  activate();
+}
+
+void SenderLink::send_outcome(MessageId id, std::string_view group, layout::GroupOutcome outcome,
+                              std::string_view text) {
+  const layout::OutcomeFrame frame{id, outcome, static_cast<std::uint32_t>(group.size())};
+  // Only if max-payload has been raised since this channel was made can a reply be too large for it.
+  if (sizeof frame + group.size() + text.size() >
+      std::max(down_.memory().spill.size(), layout::kMaxInlineBytes))
+    return;
+  send(layout::kOutcome, frame_body(frame, group, text));
+}
+
+void SenderLink::send_settled(MessageId id) { send(layout::kSettled, frame_body(layout::SettledFrame{id})); }
+
+void SenderLink::send(layout::SenderFrame kind, std::string body) {
+  if (hung_up_ || closed_) return;
+  queued_bytes_ += body.size() + sizeof(QueuedFrame);
+  queued_.push_back({kind, std::move(body)});
+  write_queued();
+  activate();
+  worked_ = true;
+  if (queued_bytes_ > (std::size_t{256} << 20) + 2 * intake_.max_payload_bytes) {
+    close(TUOWEI2_LIMIT, "the client has left more than 256 MB of replies unread");
+  }
+}
+
+void SenderLink::write_queued() {
+  for (; !queued_.empty(); queued_.pop_front()) {
+    const QueuedFrame& frame = queued_.front();
+    std::byte* to = down_.claim(frame.kind, frame.body.size());
+    if (to == nullptr) return;
+    std::ranges::copy(as_byte_view(frame.body), to);
+    queued_bytes_ -= frame.body.size() + sizeof(QueuedFrame);
+    worked_ = true;
+  }
+}
+
+}  // namespace tuowei2::supervisor

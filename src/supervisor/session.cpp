@@ -1,0 +1,57 @@
+#include "supervisor/session.hpp"
+
+#include <cstring>
+
+#include "tuowei2/error.hpp"
+
+namespace tuowei2::supervisor {
+
+bool Session::fill() {
+  while (received_ < input_.size()) {
+    const os::Transfer got = os::receive_some(socket(), std::span{input_}.subspan(received_), descriptors_);
+    if (descriptors_.size() > os::kMaxDescriptorsPerSend)
+      throw Error{TUOWEI2_DAMAGED, "the client sent too many descriptors"};
+    hung_up_ = hung_up_ || got.hung_up;
+    if (got.bytes == 0) return false;
+    received_ += got.bytes;
+  }
+  return true;
+}
+
+std::optional<control::Request> Session::receive() {
+  control::Envelope envelope{};
+  if (!fill()) return std::nullopt;
+  if (input_.size() == sizeof envelope) {
+    std::memcpy(&envelope, input_.data(), sizeof envelope);
+    control::check_envelope(envelope, "client");
+    if (envelope.body_bytes > control::kMaxRequestBytes)
+      throw Error{TUOWEI2_LIMIT, "a request is limited to 1 MB"};
+    input_.resize(sizeof envelope + envelope.body_bytes);
+    if (!fill()) return std::nullopt;
+  }
+  const ByteBuffer whole = std::exchange(input_, ByteBuffer(sizeof envelope));
+  received_ = 0;
+  has_asked_ = true;
+  return control::decode_request(ByteView{whole}.subspan(sizeof envelope));
+}
+
+void Session::reply(const control::Reply& reply, std::span<const int> descriptors) {
+  const ByteBuffer encoded = control::encode(reply);
+  output_.insert(output_.end(), encoded.begin(), encoded.end());
+  if (!descriptors.empty())
+    sent_ += os::send_some(socket(), ByteView{output_}.subspan(sent_), descriptors).bytes;
+  flush();
+}
+
+void Session::flush() {
+  while (sent_ < output_.size()) {
+    const os::Transfer put = os::send_some(socket(), ByteView{output_}.subspan(sent_));
+    hung_up_ = hung_up_ || put.hung_up;
+    if (put.bytes == 0) return;
+    sent_ += put.bytes;
+  }
+  output_ = {};
+  sent_ = 0;
+}
+
+}  // namespace tuowei2::supervisor

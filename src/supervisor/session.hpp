@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "control/protocol.hpp"
+#include "os/socket.hpp"
+
+namespace tuowei2::supervisor {
+
+/// The supervisor's end of one connection: requests in and replies out, never blocking.
+class Session {
+ public:
+  explicit Session(os::Descriptor socket) : socket_{std::move(socket)}, peer_{os::peer_of(socket_.get())} {}
+
+  /// The next request, once all of it has come. Throws Error if the bytes are no request.
+  std::optional<control::Request> receive();
+  std::vector<os::Descriptor> take_descriptors() { return std::exchange(descriptors_, {}); }
+
+  /// The descriptors go only with a connection's first reply, for which there is always room.
+  void reply(const control::Reply& reply, std::span<const int> descriptors = {});
+  void flush();
+
+  bool has_hung_up() const { return hung_up_; }
+  bool is_sending() const { return !output_.empty(); }
+  /// It owes us bytes, or we are waiting for it to read ours.
+  bool keeps_us_waiting() const { return !has_asked_ || received_ > 0 || is_sending(); }
+  int socket() const { return socket_.get(); }
+  const os::Credentials& peer() const { return peer_; }
+
+ private:
+  bool fill();
+
+  os::Descriptor socket_;
+  os::Credentials peer_;
+  ByteBuffer input_ = ByteBuffer(sizeof(control::Envelope));
+  std::size_t received_ = 0;
+  std::vector<os::Descriptor> descriptors_;
+  ByteBuffer output_;
+  std::size_t sent_ = 0;
+  bool has_asked_ = false;
+  bool hung_up_ = false;
+};
+
+}  // namespace tuowei2::supervisor
