@@ -1,0 +1,136 @@
+#include <gtest/gtest.h>
+
+#include "core/rig.hpp"
+
+namespace tuowei2::core::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Sends one message for each of `count` keys, has it handled, and returns who got it.
+std::vector<const Player*> owners_of_keys(Rig& rig, const std::vector<Player*>& players, int count) {
+  std::vector<const Player*> owners;
+  for (int key = 0; key < count; ++key) {
+    const MessageId id = rig.send(std::to_string(key));
+    for (Player* player : players) {
+      if (player->news().empty()) continue;
+      player->run(id);
+      owners.push_back(player);
+    }
+  }
+  return owners;
+}
+
+TEST(Sharing, keys_spread_by_weight_and_a_newcomer_takes_keys_only_for_itself) {
+  Rig rig;
+  Player& light = rig.join("light");
+  Player& heavy = rig.join("heavy", {.weight = 3});
+  const auto before = owners_of_keys(rig, {&light, &heavy}, 4000);
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(before, &heavy)), 3000, 150);
+
+  Player& newcomer = rig.join("newcomer");
+  const auto after = owners_of_keys(rig, {&light, &heavy, &newcomer}, 4000);
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(after, &newcomer)), 800, 120);
+  for (std::size_t key = 0; key < after.size(); ++key)
+    EXPECT_TRUE(after[key] == before[key] || after[key] == &newcomer);
+}
+
+TEST(Sharing, keyless_messages_go_by_weighted_round_robin) {
+  Rig rig;
+  Player& light = rig.join("light");
+  Player& heavy = rig.join("heavy", {.weight = 3});
+  for (int count = 0; count < 40; ++count) rig.send("");
+  EXPECT_EQ(light.news().size(), 10U);
+  EXPECT_EQ(heavy.news().size(), 30U);
+}
+
+TEST(Sharing, a_message_waits_for_an_instance_that_declared_it_and_holds_its_key) {
+  Rig rig;
+  rig.join("first", {.patterns = {"e.one"}}).die();
+  Player& other = rig.join("other", {.patterns = {"e.two"}});
+  const MessageId unmatched = rig.send("a", "e.one");
+  const MessageId behind = rig.send("a", "e.two");
+  EXPECT_TRUE(other.news().empty());
+
+  change::GroupDefined narrowed = rig.group().definition();
+  narrowed.patterns = {"e.two"};
+  narrowed.pruning = true;
+  rig.core().redefine(rig.group(), narrowed);
+  rig.settle();
+  EXPECT_TRUE(rig.group().ledger().dead.contains(unmatched));
+  EXPECT_EQ(other.news(), std::vector{behind});
+}
+
+TEST(Sharing, a_silent_instance_loses_its_keys_and_rejoins_when_it_beats_again) {
+  Rig rig;
+  Player& sleeper = rig.join("sleeper");
+  const MessageId id = rig.send("a");
+  sleeper.start(id);
+  sleeper.is_stopped = true;
+  Player& other = rig.join("other");
+  rig.wait(29s);
+  EXPECT_TRUE(other.news().empty());
+  rig.wait(4s);
+  EXPECT_EQ(sleeper.evictions, 1U);
+  EXPECT_EQ(other.news(), std::vector{id});
+
+  sleeper.is_stopped = false;
+  sleeper.finish(id, layout::kRetry);
+  rig.wait(200ms);
+  EXPECT_TRUE(sleeper.instance->is_live());
+}
+
+TEST(Sharing, a_stopped_instance_does_not_keep_the_groups_only_token) {
+  Rig rig;
+  const Registration limited{.group_settings = {.limits = {.rate = 10}}};
+  rig.join("stopped", limited).is_stopped = true;
+  Player& working = rig.join("working", limited);
+  for (int count = 0; count < 100; ++count) rig.send("");
+  int handled = 0;
+  for (int step = 0; step < 500; ++step, rig.wait(10ms)) {
+    for (const MessageId id : working.news()) {
+      working.run(id);
+      ++handled;
+    }
+  }
+  EXPECT_GE(handled, 25);
+}
+
+TEST(Sharing, the_rate_is_reached_and_never_passed_even_after_a_stall) {
+  Rig rig;
+  Player& one = rig.join("one", {.limits = {.rate = 300, .concurrency = 50}});
+  for (int count = 0; count < 1000; ++count) rig.send(std::to_string(count));
+  rig.wait(10s);
+  int started = 0;
+  for (int millisecond = 0; millisecond <= 1000; ++millisecond, rig.wait(1ms)) {
+    for (auto ids = one.news(); !ids.empty(); ids = one.news()) {
+      for (const MessageId id : ids) one.run(id);
+      started += static_cast<int>(ids.size());
+    }
+    ASSERT_LE(started, 30 + millisecond * 300 / 1000);
+  }
+  EXPECT_GE(started, 327);
+}
+
+TEST(Sharing, a_groups_concurrency_holds_across_its_instances) {
+  Rig rig;
+  const Registration wide{.limits = {.concurrency = 10}, .group_settings = {.limits = {.concurrency = 3}}};
+  Player& one = rig.join("one", wide);
+  Player& two = rig.join("two", wide);
+  for (int count = 0; count < 50; ++count) rig.send("");
+  EXPECT_EQ(one.news().size() + two.news().size(), 3U);
+}
+
+TEST(Sharing, a_full_backlog_warns_then_blocks_only_its_own_patterns) {
+  Rig rig;
+  rig.join("one", {.group_settings = {.max_backlog_bytes = 4800}}).die();
+  for (int count = 0; count < 99; ++count) rig.send("a");
+  EXPECT_EQ(rig.warnings.size(), 2U);
+  EXPECT_TRUE(rig.core().blockages().empty());
+  rig.send("a");
+  ASSERT_EQ(rig.core().blockages().size(), 1U);
+  EXPECT_EQ(rig.core().blockages()[0].patterns, std::vector<std::string>{"e.>"});
+}
+
+}  // namespace
+}  // namespace tuowei2::core::testing

@@ -1,0 +1,66 @@
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "core/id_queue.hpp"
+#include "core/router.hpp"
+#include "model/names.hpp"
+#include "tuowei2/error.hpp"
+
+namespace tuowei2::core {
+namespace {
+
+TEST(IdQueue, agrees_with_a_set) {
+  std::mt19937_64 random{1};
+  IdQueue queue;
+  std::set<MessageId> expected;
+  MessageId middle = 1ULL << 50;
+  for (int step = 0; step < 50'000; ++step) {
+    const MessageId gap = 1 + random() % (1ULL << random() % 30);
+    const std::uint64_t choice = random() % 100;
+    if (choice < 50 && !expected.empty()) {
+      expected.erase(expected.begin());
+      queue.pop();
+    } else {
+      const MessageId id = choice < 85                     ? middle += gap
+                           : choice < 98 && !queue.empty() ? queue.head() - gap
+                                                           : middle - gap % 9;
+      expected.insert(id);
+      queue.insert(id);
+    }
+    ASSERT_EQ(queue.size(), expected.size());
+    ASSERT_EQ(queue.head(), expected.empty() ? 0 : *expected.begin());
+  }
+}
+
+TEST(Router, agrees_with_matching_every_pattern) {
+  std::mt19937_64 random{2};
+  const auto dotted = [&](const std::vector<std::string>& parts) {
+    std::string name = parts[random() % parts.size()];
+    while (random() % 2 == 0) name += "." + parts[random() % parts.size()];
+    return name;
+  };
+  Router router;
+  std::vector<std::vector<std::string>> patterns{{">"}};
+  while (patterns.size() < 40) patterns.push_back({dotted({"a", "ab", "*"}), dotted({"a", "b", "*"}) + ".>"});
+  for (std::uint32_t subscriber = 0; subscriber < patterns.size(); ++subscriber)
+    router.add(subscriber, patterns[subscriber]);
+  for (int step = 0; step < 2000; ++step) {
+    const std::string event = dotted({"a", "ab", "b"});
+    Router::Route expected;
+    for (std::uint32_t subscriber = 0; subscriber < patterns.size(); ++subscriber) {
+      if (matches_any(patterns[subscriber], event)) expected.push_back(subscriber);
+    }
+    ASSERT_EQ(router.route(event), expected) << event;
+  }
+}
+
+TEST(Router, refuses_what_is_no_event) {
+  Router router;
+  EXPECT_THROW(router.route(""), Error);
+  EXPECT_THROW(router.route("order.*"), Error);
+}
+
+}  // namespace
+}  // namespace tuowei2::core
