@@ -27,7 +27,8 @@ class IdSet {
   bool erase(MessageId id) {
     if (!contains(id)) return false;
     --size_;
-    if ((words_[hint_].bits &= ~bit(id)) == 0) [[unlikely]]
+    words_[hint_].bits &= ~bit(id);
+    if (words_[hint_].bits == 0) [[unlikely]]
       note_emptied_word();
     return true;
   }

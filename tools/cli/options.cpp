@@ -22,7 +22,8 @@ std::optional<WallTime> parse_time(const std::string& text) {
   const char* rest = nullptr;
   for (const char* format : {"%FT%T", "%F %T", "%FT%R", "%F %R", "%F"}) {
     fields = {.tm_isdst = -1};
-    if ((rest = strptime(text.c_str(), format, &fields)) != nullptr) break;
+    rest = strptime(text.c_str(), format, &fields);
+    if (rest != nullptr) break;
   }
   const year_month_day date = year{fields.tm_year + 1900} / (fields.tm_mon + 1) / fields.tm_mday;
   if (rest == nullptr || !date.ok() || date.year() < year{1970} || date.year() > year{2200})
