@@ -38,9 +38,7 @@ subdir('src/supervisor')
 subdir('tools')
 
 # Declared here, so that the programs land at the top of the build folder.
-if is_variable('supervisor')
-  tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line, supervisor, mimalloc])
-endif
+tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line, supervisor, mimalloc])
 tuowei2_cli = executable('tuowei2-cli', cli_sources,
   dependencies: [command_line, control, journal, libtuowei2, simdjson, mimalloc])
 

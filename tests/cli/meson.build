@@ -4,4 +4,4 @@ cli_test = executable('cli_test',
              '-DTUOWEI2_BUILD_FOLDER="@0@"'.format(meson.project_build_root())],
   dependencies: [support, gtest, sqlite, dependency('nlohmann_json', include_type: 'system')],
   override_options: ['optimization=0', 'unity=on', 'unity_size=1000'])
-test('cli', cli_test, depends: [get_variable('tuowei2d', []), tuowei2_cli, examples], timeout: 300)
+test('cli', cli_test, depends: [tuowei2d, tuowei2_cli, examples], timeout: 300)
