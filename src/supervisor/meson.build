@@ -6,8 +6,9 @@ kernel = declare_dependency(
     dependencies: [core, journal, control]))
 
 spdlog = dependency('spdlog', include_type: 'system')
+subdir('http')
 supervisor = declare_dependency(
-  dependencies: [kernel, config, spdlog],
+  dependencies: [kernel, config, spdlog, http],
   link_with: static_library('supervisor',
     'access.cpp', 'channel.cpp', 'log.cpp', 'persist_dir.cpp', 'registry.cpp', 'run.cpp', 'session.cpp',
     dependencies: [kernel, config, spdlog]))

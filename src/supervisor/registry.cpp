@@ -148,6 +148,12 @@ void Registry::check_room_for(const Channel& channel) const {
   }
 }
 
+Snapshot Registry::snapshot() const {
+  auto state = std::get<Snapshot>(kernel_.answer(control::GetSnapshot{}).reply);
+  complete(state);
+  return state;
+}
+
 void Registry::complete(Snapshot& snapshot) const {
   snapshot.version = TUOWEI2_VERSION;
   snapshot.pid = ::getpid();

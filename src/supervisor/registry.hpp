@@ -26,6 +26,8 @@ class Registry {
   /// True if that may have given the kernel work.
   bool tidy(Instant now);
   Instant next_deadline() const { return next_sweep_; }
+  /// Of all groups, so it names no key.
+  Snapshot snapshot() const;
 
  private:
   /// The low bits of a tag; the rest is the connection's number.

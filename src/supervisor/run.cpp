@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "supervisor/awake_clock.hpp"
+#include "supervisor/http/server.hpp"
 #include "supervisor/log.hpp"
 #include "supervisor/registry.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum Tag : std::uint8_t { kStopTag, kDiskTag };
+enum Tag : std::uint8_t { kStopTag, kDiskTag, kHttpTag };
 
 /// Call before any thread starts, so that all inherit the mask.
 os::Descriptor catch_stop_signals() {
@@ -37,8 +38,8 @@ void raise_descriptor_limit() {
 }
 
 /// Takes turns while there is work, spins a little when there is none, then sleeps.
-void serve(Kernel& kernel, Registry& registry, Log& log, os::Poller& poller, AwakeClock& clock,
-           os::Idle idle) {
+void serve(Kernel& kernel, Registry& registry, Log& log, http::Server* http, os::Poller& poller,
+           AwakeClock& clock, os::Idle idle) {
   constexpr Duration kPollPeriod = 40us;  // While busy, descriptors are looked at this often.
   os::Spinner spinner{idle};
   Instant next_poll{};
@@ -66,6 +67,7 @@ void serve(Kernel& kernel, Registry& registry, Log& log, os::Poller& poller, Awa
     kernel.set_time(now);
     for (const std::uint64_t tag : ready) {
       if (tag == kStopTag) return;
+      if (tag == kHttpTag) http->show(registry.snapshot());
       if (tag >= Registry::kFirstTag) registry.on_ready(tag, now.steady);
     }
   }
@@ -83,6 +85,8 @@ int run(const config::Settings& configured) try {
 
   const std::unique_ptr<journal::Disk> disk = journal::open_disk(settings.persist_dir, journal_log(log));
   os::Descriptor listener = os::listen_at(settings.registry_address);
+  const auto http =
+      settings.http_address.empty() ? nullptr : std::make_unique<http::Server>(settings.http_address, log);
   const RollCall roll_call{settings.persist_dir};
   AwakeClock clock;
   Kernel kernel{settings, *disk, log, [&](ChannelId channel) { return roll_call.is_alive(channel); },
@@ -92,11 +96,13 @@ int run(const config::Settings& configured) try {
   os::Poller poller;
   poller.add(stop.get(), os::Poller::Watch::kReadable, kStopTag);
   poller.add(disk->descriptor(), os::Poller::Watch::kReadable, kDiskTag);
+  if (http) poller.add(http->descriptor(), os::Poller::Watch::kReadable, kHttpTag);
   Registry registry{settings, std::move(access), std::move(listener), poller, kernel, roll_call, log};
   log.inform(
       fmt::format("ready at {}, with the journal in {}", settings.registry_address, settings.persist_dir));
+  if (http) log.inform(fmt::format("status and metrics at http://{}/", settings.http_address));
 
-  serve(kernel, registry, log, poller, clock, settings.idle);
+  serve(kernel, registry, log, http.get(), poller, clock, settings.idle);
   kernel.shut_down();
   log.inform("stopped, with the journal synced");
   return 0;
