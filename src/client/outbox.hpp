@@ -48,7 +48,11 @@ class Outbox {
   /// Where the last accepted send ends.
   std::uint64_t position() const { return sent_position_; }
   /// Whether every send up to `position` is stored or refused. A collect() after this sees their refusals.
-  bool has_stored(std::uint64_t position) const { return end_.up_released() >= position; }
+  bool has_stored(std::uint64_t position) const {
+    return layout::shared(end_.header.confirmed_bytes).load(std::memory_order_seq_cst) >=
+           position;  // order[wake]
+  }
+  /// Those still in the ring. With `fsync: always`, others may have left it and await the disk.
   std::size_t count_unstored(std::uint64_t position) const;
   /// Whether a sender that found the ring full should go on, rather than chase the supervisor line by line.
   bool has_good_room() { return end_.up.has_room(end_.up.memory().capacity_bytes / 4); }

@@ -141,14 +141,18 @@ void Sender::await_stored(Instant deadline) {
   wait_until(deadline, [&] { return outbox_->has_stored(position); });
 
   const Locked locked{*this};
-  const std::size_t unstored = outbox_->count_unstored(position);
+  const bool stored = outbox_->has_stored(position);
   outbox_->collect();
   const Refusals refusals = outbox_->receipts().take_refusals();
   refusals_logged_ = 0;
-  if (unstored != 0) {
-    throw Error{TUOWEI2_OUTCOME_UNKNOWN,
-                fmt::format("{}: {} accepted message(s) are not known to be stored{}", why_unanswered(),
-                            unstored, refusals.count != 0 ? "; and " + describe(refusals) : "")};
+  if (!stored) {
+    const std::size_t count = outbox_->count_unstored(position);
+    throw Error{
+        TUOWEI2_OUTCOME_UNKNOWN,
+        fmt::format("{}: {}{}", why_unanswered(),
+                    count != 0 ? fmt::format("{} accepted message(s) are not known to be stored", count)
+                               : "the last accepted messages are not known to be on disk",
+                    refusals.count != 0 ? "; and " + describe(refusals) : "")};
   }
   if (refusals.count != 0) throw Error{refusals.first_code, describe(refusals)};
 }

@@ -71,9 +71,10 @@ class FarEnd {
     return heard;
   }
 
+  void release_unconfirmed() { set(header().up.released_bytes, up_.position()); }
   void release() {
-    layout::shared(header().up.released_bytes).store(up_.position());
-    wake_client();
+    release_unconfirmed();
+    set(header().confirmed_bytes, up_.position());
   }
 
   /// An instance's new frames, such as "start 1, ack 1".

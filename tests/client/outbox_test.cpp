@@ -131,10 +131,17 @@ TEST_F(OutboxTest, a_full_ring_takes_sends_again_once_released) {
   while (put(message()) == Admission::kAccepted) ++accepted;
   EXPECT_EQ(outbox.count_unstored(outbox.position()), accepted);
   EXPECT_EQ(far.listen().size(), accepted);
+  far.release();
+  EXPECT_EQ(put(message()), Admission::kAccepted);
+}
+
+TEST_F(OutboxTest, sends_count_as_stored_once_confirmed_and_not_once_released) {
+  put(message());
+  far.listen();
+  far.release_unconfirmed();
   EXPECT_FALSE(outbox.has_stored(outbox.position()));
   far.release();
   EXPECT_TRUE(outbox.has_stored(outbox.position()));
-  EXPECT_EQ(put(message()), Admission::kAccepted);
 }
 
 TEST_F(OutboxTest, a_sleeping_supervisor_is_woken_once) {
