@@ -84,5 +84,12 @@ TEST_F(Cli, a_line_that_cannot_be_written_is_not_acked) {
   EXPECT_EQ(work().counters.retried, 1U);
 }
 
+TEST_F(Cli, a_closed_output_swallows_no_message) {
+  send("a");
+  EXPECT_EQ(supervisor_.cli({"consume", "--group", "work"}, {.prepare = [] { close(STDOUT_FILENO); }}).status,
+            1);
+  EXPECT_EQ(work().backlog, 1U);
+}
+
 }  // namespace
 }  // namespace tuowei2::cli_tests

@@ -81,7 +81,7 @@ TEST_F(Cli, a_bad_line_is_named_and_only_those_before_it_are_sent) {
   const std::string good = R"({"event": "job.new", "payload": "x"})"
                            "\n";
   const std::pair<std::string, std::string> bad_lines[] = {
-      {R"({"event": "job.new")", "not one whole JSON object"},
+      {R"({"event": "job.new")", "not valid JSON"},
       {"[]", "not a JSON object"},
       {R"({"payload": "x"})", "no event"},
       {R"({"event": "job.new", "kye": "k"})", "unknown field \"kye\""},

@@ -29,16 +29,14 @@ void show_group(const Arguments& given) {
 
 void create_group(const Arguments& given) {
   const control::CreateGroup request{given.text("GROUP"), read_patterns(given, "--event"), read_from(given)};
-  const std::uint64_t count = Admin{given}.change(request);
-  report_change(given, count,
-                fmt::format("created {}, with {} waiting", group_label(given), counted(count, "message")));
+  report_change(given, Admin{given}.change(request), "created " + group_label(given));
 }
 
 void seek_group(const Arguments& given) {
   const control::SeekGroup request{given.text("GROUP"), read_from(given), given.has("--force")};
   const std::uint64_t count = Admin{given}.change(request);
   report_change(given, count,
-                fmt::format("moved {}, which affected {}", group_label(given), counted(count, "message")));
+                fmt::format("moved {}, skipping {}", group_label(given), counted(count, "message")));
 }
 
 void pause_group(const Arguments& given) {
@@ -76,10 +74,7 @@ void set_group(const Arguments& given) {
     }
     request.instance = given.text("--instance");
   }
-  const std::uint64_t count = Admin{given}.change(request);
-  report_change(given, count,
-                fmt::format("updated {}{}", group_label(given),
-                            count == 0 ? "" : ", which affected " + counted(count, "message")));
+  report_change(given, Admin{given}.change(request), "updated " + group_label(given));
 }
 
 std::vector<Option> set_group_options() {

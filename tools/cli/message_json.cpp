@@ -32,6 +32,9 @@ constexpr auto kFieldNames = std::to_array<std::string_view>(
     {"event", "key", "payload", "payloadBase64", "traceId", "dedupId", "headers", "messageId", "timestamp",
      "retryCount", "redriven", "attempts", "reason", "instance", "diedAt", "holdsKey", "keyMovedOn"});
 
+constexpr std::string_view kLineAdvice =
+    R"(each line must be one whole object and nothing else, like {"event": "a.b", "payload": "text"})";
+
 [[noreturn]] void refuse_line(const std::string& complaint) { throw Error{TUOWEI2_INVALID, complaint}; }
 
 Field field_named(std::string_view name) {
@@ -77,12 +80,11 @@ class MessageParser::State {
     if (const simdjson::error_code error = parser_.parse(line_).get(root)) {
       if (!is_utf8(line) || line.find('\0') != std::string_view::npos)
         refuse_line("not UTF-8 text: save the file as UTF-8");
-      refuse_line(fmt::format("not one whole JSON object ({})", simdjson::error_message(error)));
+      refuse_line(fmt::format("not valid JSON [{}]: {}", simdjson::error_message(error), kLineAdvice));
     }
     simdjson::dom::object object;
     if (root.get(object) != simdjson::SUCCESS) {
-      refuse_line(
-          R"(not a JSON object: write one on each line, like {"event": "order.created", "payload": "text"})");
+      refuse_line(fmt::format("not a JSON object: {}", kLineAdvice));
     }
     message_ = {};
     texts_.clear();

@@ -23,7 +23,7 @@ class LineSender {
     attempt(line_, [&] { client_.close(options_.timeout); });  // Waits for every callback.
     if (report_ == Report::kSummary && (!failure_ || tally_.count() != 0)) tally_.print(options_.wait);
     if (failure_)
-      throw Error{failure_->code, fmt::format("{}: line {}: {}\n{}", input.name(), failure_->line,
+      throw Error{failure_->code, fmt::format("{}: line {}: {} ({})", input.name(), failure_->line,
                                               failure_->cause, extent())};
   }
 

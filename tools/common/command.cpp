@@ -1,6 +1,8 @@
 #include "common/command.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -56,6 +58,17 @@ std::pair<const Command*, std::string> chosen(const CLI::App& app, const Command
     return {last, command.name + " " + words};
   }
   return {&command, command.name};
+}
+
+/// Otherwise a ring or a journal file would take the number of a closed stream, and get its output. Each
+/// stand-in is open the wrong way round, so that using it still fails.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0 &&
+        open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) != stream) {
+      os::throw_errno("open /dev/null");
+    }
+  }
 }
 
 int parse_and_run(const Command& program, int argc, const char* const* argv) {
@@ -125,6 +138,7 @@ std::pair<std::string, std::string> split_pair(std::string_view option, std::str
 
 int run_program(const std::function<Command()>& describe, int argc, const char* const* argv) noexcept {
   try {
+    occupy_closed_streams();
     const int status = parse_and_run(describe(), argc, argv);
     if (std::fflush(stdout) != 0) os::throw_errno("write the output");
     return status;
