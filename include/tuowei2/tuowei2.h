@@ -1,4 +1,4 @@
-/* The C API of libtuowei2. C++ programs include tuowei2.hpp instead.
+/* The C API of libtuowei2. C++ programs include tuowei2.hpp instead. direct.h has the direct lane.
  *
  * - A call that can fail returns a tuowei2_code, and tuowei2_last_error() says why.
  * - A struct that the caller fills begins with `size`: zero the struct, then set `size` to its sizeof. A

@@ -1,6 +1,7 @@
 // The C++ API: a header-only layer over tuowei2.h. Failures throw tuowei2::Error.
 #pragma once
 
+#include "tuowei2/direct.hpp"
 #include "tuowei2/message.hpp"
 #include "tuowei2/subscription.hpp"
 
@@ -151,6 +152,22 @@ class Client {
   /// The same, but you poll.
   Poller subscribe(const SubscribeOptions& options) {
     return Poller{detail::subscribe(handle(), options, nullptr)};
+  }
+
+  /// Opens one event on the direct lane. Waits up to connect-timeout-ms for a supervisor. The subscribers
+  /// that it knows have joined on return.
+  DirectPublisher publish_direct(const DirectPublishOptions& options) { return {handle(), options}; }
+
+  /// Runs `handler(const DirectMessage&)` on one library thread; an exception is logged. If a supervisor is
+  /// there, this returns having joined the publishers that it knows. If not, it attaches in the background.
+  template <std::invocable<const DirectMessage&> Handler>
+  DirectSubscription subscribe_direct(const DirectSubscribeOptions& options, Handler handler) {
+    return DirectSubscription{detail::subscribe_direct(handle(), options, std::move(handler))};
+  }
+
+  /// The same, but you poll.
+  DirectPoller subscribe_direct(const DirectSubscribeOptions& options) {
+    return DirectPoller{detail::subscribe_direct(handle(), options, nullptr)};
   }
 
   tuowei2_client* handle() const { return raw_.get(); }

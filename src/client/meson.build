@@ -20,3 +20,6 @@ libtuowei2 = declare_dependency(
     install: true))
 
 install_subdir(meson.project_source_root() / 'include/tuowei2', install_dir: get_option('includedir'))
+# The direct lane's inline fast path. Its includes find these beside the public headers.
+install_headers('../../shm_layout/direct.hpp', '../../shm_layout/direct_ring.hpp', '../../shm_layout/frame.hpp',
+  subdir: 'tuowei2/shm_layout')

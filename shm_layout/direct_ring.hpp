@@ -1,0 +1,109 @@
+// The direct lane's fast path, which is compiled into users' programs: change kLayoutVersion with it.
+//
+// A ring's data is mapped twice in a row, so a frame never wraps. A frame's own header publishes it, and a
+// reader therefore waits on the very cache line that will bring the message.
+#pragma once
+
+#include "direct.hpp"
+
+namespace tuowei2::layout {
+
+/// Half the ring.
+constexpr std::size_t max_direct_payload(std::size_t capacity_bytes) { return capacity_bytes / 2; }
+
+constexpr std::size_t direct_stride(std::size_t payload_bytes) {
+  return round_up(sizeof(FrameHeader) + payload_bytes, kFrameAlignment);
+}
+
+inline std::atomic_ref<FrameHeader> frame_at(const std::byte* place) {
+  return shared(*reinterpret_cast<const FrameHeader*>(place));
+}
+
+/// Another process's `sleeps` word, and the last value that we acted on.
+struct SleepWatch {
+  const std::uint64_t* sleeps;
+  std::uint64_t seen;
+
+  bool has_news() const { return shared(*sleeps).load(std::memory_order_relaxed) != seen; }
+  /// True once for each time that it goes to sleep.
+  bool take_new_sleep() {
+    const std::uint64_t before = seen;
+    seen = shared(*sleeps).load(std::memory_order_relaxed);
+    return seen != before && is_asleep(seen);
+  }
+};
+
+/// Private to the publisher's process. The library keeps it up to date, and zeroes it in a forked child,
+/// where every claim and commit then fails.
+struct DirectWriter {
+  DirectRingHeader* header;
+  std::byte* data;
+  std::uint64_t mask;
+  std::size_t room_bytes;     // A payload shorter than this fits without asking the library.
+  std::size_t claimed_bytes;  // One more than the open claim's size, or 0.
+  std::span<SleepWatch> subscribers;
+  std::uint32_t subscribers_changed;  // Set by another thread.
+
+  bool has_room(std::size_t payload_bytes) const { return payload_bytes < room_bytes; }
+  bool has_claimed(std::size_t payload_bytes) const { return payload_bytes < claimed_bytes; }
+
+  /// Where the next payload goes.
+  std::byte* payload() const { return data + (header->written_bytes & mask) + sizeof(FrameHeader); }
+
+  /// Publishes the payload, for which there was room. True if the library must now look after subscribers.
+  [[nodiscard]] bool commit(std::size_t payload_bytes) {
+    DirectRingHeader& ring = *header;
+    const std::uint64_t position = ring.written_bytes;
+    const std::uint64_t sequence = ring.sent + 1;
+    const std::size_t stride = direct_stride(payload_bytes);
+    std::byte* frame = data + (position & mask);
+    room_bytes -= std::min(room_bytes, stride);
+    claimed_bytes = 0;
+
+    frame_at(frame + stride).store({0, static_cast<std::uint32_t>(sequence + 1)}, std::memory_order_relaxed);
+    // order[frame-filled]: otherwise a reader could see half a payload, or an old frame after this one.
+    frame_at(frame).store({static_cast<std::uint32_t>(sizeof(FrameHeader) + payload_bytes),
+                           static_cast<std::uint32_t>(sequence)},
+                          std::memory_order_release);
+    shared(ring.sent).store(sequence, std::memory_order_relaxed);
+    shared(ring.newest_bytes).store(position, std::memory_order_release);
+    shared(ring.written_bytes).store(position + stride, std::memory_order_release);
+
+    // order[nap]: the processor may delay the stores above, briefly, but the compiler must not.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    for (const SleepWatch& subscriber : subscribers) {
+      if (subscriber.has_news()) [[unlikely]]
+        return true;
+    }
+    return shared(subscribers_changed).load(std::memory_order_relaxed) != 0;
+  }
+};
+
+/// Consecutive frames of one publisher, which the library lends to a handler's loop. They lie in the ring, or
+/// in a checked copy of it.
+struct DirectRun {
+  const std::byte* next;
+  const std::byte* stop;  // No frame starts here or later. The largest may start just before it.
+  std::uint64_t sequence;
+  std::uint64_t stop_sequence;  // A handler's call into the library may lower it.
+  std::size_t max_payload_bytes;
+
+  /// Calls `take(payload, sequence)` up to the first header that is empty or damaged. A frame counts as read
+  /// even if that throws.
+  template <class Take>
+  void read(Take take) {
+    const std::byte* frame = next;
+    for (std::uint64_t number = sequence; number < stop_sequence && frame < stop; ++number) {
+      // order[frame-filled]
+      const FrameHeader header = frame_at(frame).load(std::memory_order_acquire);
+      const std::size_t payload_bytes = std::size_t{header.size_bytes} - sizeof header;
+      if (payload_bytes > max_payload_bytes || header.kind != static_cast<std::uint32_t>(number)) return;
+      const std::span payload{frame + sizeof header, payload_bytes};
+      next = frame += direct_stride(payload_bytes);
+      sequence = number + 1;
+      take(payload, number);
+    }
+  }
+};
+
+}  // namespace tuowei2::layout
