@@ -19,8 +19,21 @@ std::string_view take_before(std::string_view& text, const auto& ends) {
   return taken;
 }
 
+/// Takes the start of `text` that needs no escape. A block has no early exit, so it compiles to vector code.
+std::string_view take_plain(std::string_view& text) {
+  constexpr std::size_t kBlockBytes = 16;
+  const char* start = text.data();
+  for (; text.size() >= kBlockBytes; text.remove_prefix(kBlockBytes)) {
+    std::uint8_t found = 0;
+    for (std::size_t i = 0; i < kBlockBytes; ++i) found |= static_cast<std::uint8_t>(kNeedsCare(text[i]));
+    if (found != 0) break;
+  }
+  take_before(text, kNeedsCare);
+  return {start, text.data()};
+}
+
 void append_escaped(std::string& out, std::string_view text) {
-  for (out += take_before(text, kNeedsCare); !text.empty(); out += take_before(text, kNeedsCare)) {
+  for (out += take_plain(text); !text.empty(); out += take_plain(text)) {
     if (kIsVisibleAscii(text.front())) {
       out += '\\';
       out += text.front();
@@ -41,7 +54,12 @@ void JsonWriter::value(std::string_view text) {
   out_ += '"';
 }
 
-void JsonWriter::value(WallTime time) { value(format_time(time)); }
+void JsonWriter::value(WallTime time) {
+  // The messages of one batch share their time.
+  thread_local std::pair<WallTime, std::string> last;
+  if (last.second.empty() || last.first != time) last = {time, format_time(time)};
+  value(last.second);
+}
 
 void JsonWriter::value(const std::vector<std::string>& texts) {
   array(texts, [&](const std::string& text) { value(text); });

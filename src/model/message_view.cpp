@@ -1,12 +1,13 @@
 #include "model/message_view.hpp"
 
-#include <fmt/format.h>
+#include <boost/algorithm/hex.hpp>
 
 namespace tuowei2 {
 
 std::string to_hex(std::string_view bytes) {
-  const auto* first = reinterpret_cast<const unsigned char*>(bytes.data());
-  return fmt::format("{:02x}", fmt::join(first, first + bytes.size(), ""));
+  std::string digits(2 * bytes.size(), '\0');
+  boost::algorithm::hex_lower(bytes, digits.begin());
+  return digits;
 }
 
 std::string MessageView::trace_id() const {
