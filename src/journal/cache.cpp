@@ -6,7 +6,7 @@ namespace tuowei2::journal {
 namespace {
 
 constexpr std::uint64_t kBudgetExtents = 124;  // 32 MiB at most, with their spare blocks.
-constexpr std::uint64_t kReadAheadExtents = 16;
+constexpr std::uint64_t kReadAheadExtents = 48;
 constexpr Duration kCacheLife = std::chrono::seconds{1};
 constexpr Duration kLeftAlone = std::chrono::milliseconds{100};
 
