@@ -70,10 +70,15 @@ void Cache::read_ahead(std::span<const Extent> from) {
   Entry* previous = from.data() == catalog_.extents.data() ? nullptr : entry_for(*(from.data() - 1));
   if (previous == nullptr || previous->state > State::kInUse) return;
   previous->state = State::kPassed;
+  // Each reader gets its share of the cache, or they would evict what was read for the others.
+  const std::uint64_t readers = std::ranges::count_if(entries_, [&](const auto& one) {
+    const Entry& entry = *one.second;
+    return entry.state == State::kWanted || (entry.state == State::kInUse && entry.used + kLeftAlone >= now_);
+  });
+  const std::uint64_t depth = std::min(kReadAheadExtents, kBudgetExtents / 2 / readers);
   std::uint64_t ahead_bytes = 0;
   for (const Extent& extent : from.subspan(1)) {
-    if (ahead_bytes >= kReadAheadExtents * extent_bytes_ || extent.messages.first_id >= tail_.first_id())
-      return;
+    if (ahead_bytes >= depth * extent_bytes_ || extent.messages.first_id >= tail_.first_id()) return;
     if (entry_for(extent) == nullptr && admit(extent, State::kAhead, Wait::kNo) == nullptr) return;
     ahead_bytes += std::max(extent.bytes, extent_bytes_);
   }

@@ -102,6 +102,8 @@ class Disk {
   virtual void start(Request request) = 0;
   /// Runs `job` on another thread. What it throws comes out of poll() or wait(), in place of `done`.
   virtual void run_beside(std::function<void()> job, std::function<void()> done) = 0;
+  /// Whether some `done` is still to run.
+  virtual bool has_pending() const = 0;
   /// True if something finished. Makes no system call otherwise.
   virtual bool poll() = 0;
   /// Blocks until something finishes. Something must be under way.

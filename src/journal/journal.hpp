@@ -37,13 +37,16 @@ class Journal {
       return cursor_;
     return reserve_in_new_batch(record_bytes);
   }
-  /// Gives the next id to the message just reserved, whose record_bytes and record_kind are set.
+  /// Gives the next id to the message just reserved, whose record_bytes and record_kind are set. Tell no one
+  /// the id before commit(): a crash would give it out again.
   MessageId add_message(std::byte* record) {
     auto& header = *reinterpret_cast<layout::MessageHeader*>(record);
     const MessageId id = next_id_++;
     header.id = id;
     tail_.index(id, record);
     cursor_ = record + header.record_bytes;
+    // The disk read these lines last, so each store to one would otherwise wait for it.
+    for (std::size_t line = 0; line < 4; ++line) __builtin_prefetch(record + 4 * kKiB + 64 * line, 1);
     return id;
   }
   MessageId next_id() const { return next_id_; }

@@ -14,7 +14,7 @@
 #include <cerrno>
 #include <thread>
 
-#include "journal/format.hpp"
+#include "journal/tail.hpp"
 #include "model/names.hpp"
 #include "os/mapping.hpp"
 #include "os/wait.hpp"
@@ -211,11 +211,11 @@ class PosixFolder final : public Folder {
  private:
   // Otherwise a repair under sudo would leave files that the supervisor's user cannot open.
   void give_to_owner(int fd) const {
-    struct stat folder{};
+    struct stat tail{};
     struct stat file{};
-    if (::geteuid() != 0 || ::fstat(fd_.get(), &folder) != 0 || ::fstat(fd, &file) != 0) return;
-    if (file.st_uid != folder.st_uid && file.st_size == 0 && file.st_nlink == 1) {
-      std::ignore = ::fchown(fd, folder.st_uid, folder.st_gid);
+    if (::geteuid() != 0 || ::fstatat(fd_.get(), kTailName, &tail, AT_SYMLINK_NOFOLLOW) != 0) return;
+    if (::fstat(fd, &file) == 0 && file.st_uid != tail.st_uid && file.st_size == 0 && file.st_nlink == 1) {
+      std::ignore = ::fchown(fd, tail.st_uid, tail.st_gid);
     }
   }
 

@@ -8,6 +8,7 @@
 
 #include "journal/posix_folder.hpp"
 #include "journal/workers.hpp"
+#include "model/check.hpp"
 #include "os/descriptor.hpp"
 #include "os/wait.hpp"
 
@@ -28,6 +29,8 @@ class RealDisk : public Disk {
     jobs_.run(std::move(job), std::move(done));
   }
 
+  bool has_pending() const final { return has_requests() || jobs_.has_pending(); }
+
   bool poll() final {
     const bool finished = poll_requests();
     return jobs_.poll() || finished;
@@ -35,6 +38,7 @@ class RealDisk : public Disk {
 
   void wait() final {
     while (!poll()) {
+      invariant(has_pending(), "the journal waits only for work that is under way");
       pollfd readable{.fd = descriptor(), .events = POLLIN};
       ::poll(&readable, 1, -1);
     }
@@ -53,6 +57,7 @@ class RealDisk : public Disk {
   }
 
  private:
+  virtual bool has_requests() const = 0;
   virtual bool poll_requests() = 0;
   virtual void abandon_requests() noexcept = 0;
 
@@ -93,6 +98,7 @@ class PlainDisk final : public RealDisk {
     }
   }
 
+  bool has_requests() const override { return requests_.has_pending(); }
   bool poll_requests() override { return requests_.poll(); }
   void abandon_requests() noexcept override { requests_.abandon(); }
 
@@ -148,6 +154,8 @@ class UringDisk final : public RealDisk {
     --in_flight_;
     return request;
   }
+
+  bool has_requests() const override { return in_flight_ != 0; }
 
   bool poll_requests() override {
     bool finished = false;

@@ -22,6 +22,7 @@ std::optional<Batch> Scanner::next() {
 bool Scanner::search(Known known) {
   const std::uint64_t from = known == Known::kStart ? cursor_.end - cursor_.start : 0;
   for (std::uint64_t offset = layout::round_up(from, 8);; offset += 8) {
+    offset = skip_to_magic(offset);
     const ByteView front = at_offset(offset, sizeof(BatchHeader));
     if (front.empty()) return false;
     const auto& header = *reinterpret_cast<const BatchHeader*>(front.data());
@@ -36,6 +37,15 @@ bool Scanner::search(Known known) {
       return true;
     }
   }
+}
+
+// Goes no further than the window, and is only there to pass over megabytes quickly.
+std::uint64_t Scanner::skip_to_magic(std::uint64_t offset) const {
+  if (offset < window_offset_) return offset;
+  for (; offset + sizeof(BatchHeader) < window_offset_ + window_bytes_; offset += 8) {
+    if (std::memcmp(buffer_.data() + (offset - window_offset_), &kBatchMagic, sizeof kBatchMagic) == 0) break;
+  }
+  return offset;
 }
 
 Source Scanner::source_for(Position start) {

@@ -24,6 +24,7 @@ class Scanner {
 
  private:
   ByteView at_offset(std::uint64_t offset, std::size_t bytes);
+  std::uint64_t skip_to_magic(std::uint64_t offset) const;
   Source source_for(Position start);
   void fill(std::uint64_t offset, std::span<std::byte> into);
 

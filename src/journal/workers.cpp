@@ -94,6 +94,8 @@ void Workers::run(std::function<void()> job, std::function<void()> done) {
   ::sem_post(&state_->queued);
 }
 
+bool Workers::has_pending() const { return state_->collected < state_->started; }
+
 bool Workers::poll() {
   State& state = *state_;
   const std::uint64_t before = state.collected;
@@ -110,7 +112,7 @@ bool Workers::poll() {
 
 void Workers::abandon() noexcept {
   state_->abandoning = true;
-  for (poll(); state_->collected < state_->started; poll()) {
+  for (poll(); has_pending(); poll()) {
     pollfd readable{.fd = descriptor(), .events = POLLIN};
     ::poll(&readable, 1, -1);
   }

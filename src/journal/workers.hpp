@@ -12,6 +12,7 @@ class Workers {
   ~Workers();
 
   void run(std::function<void()> job, std::function<void()> done);
+  bool has_pending() const;
   /// Runs `done` for each finished job, or throws what the job threw. No system call if there is none.
   bool poll();
   /// Waits for the jobs that have started, and drops the others and every `done`.

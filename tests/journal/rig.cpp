@@ -105,7 +105,7 @@ MessageId Rig::try_send(std::size_t record_bytes) {
   EXPECT_EQ(again, record);
   write_message(record, record_bytes, journal_->next_id(), now.wall);
   const MessageId id = journal_->add_message(record);
-  largest_bytes_ = std::max(largest_bytes_, record_bytes);
+  live_record_bytes = std::max(live_record_bytes, record_bytes);
   apply({record, record_bytes});
   history_.push_back({digest_, journal_->position(), false});
   append(std::array<std::uint64_t, Journal::kMarkBytes / 8 - 1>{kRigMark, id});
@@ -154,19 +154,16 @@ void Rig::start_checkpoint() {
   words.insert(words.end(), live_.begin(), live_.end());
   IdSet ids;
   for (const MessageId id : live_) ids.insert(id);
-  journal_->checkpoint(change_of(words), std::move(ids), live_.size() * largest_bytes_);
-  ++checkpoints;
+  journal_->checkpoint(change_of(words), std::move(ids), live_.size() * live_record_bytes);
 }
 
 /// Waits as a sleeping supervisor would. False if nothing would ever wake it.
 bool Rig::wait() {
   const Instant deadline = journal_->next_deadline();
   if (deadline <= now.steady) return true;
-  if (const auto* simulated = dynamic_cast<SimDisk*>(&disk_)) {
-    if (simulated->has_pending()) return true;
-  } else {
+  if (disk_.has_pending()) {
     pollfd readable{.fd = disk_.descriptor(), .events = POLLIN};
-    if (::poll(&readable, 1, deadline == kNever ? 60'000 : 1) == 1) return true;
+    return readable.fd < 0 || ::poll(&readable, 1, 60'000) == 1;
   }
   if (deadline == kNever) return false;
   now.steady = deadline;

@@ -63,7 +63,7 @@ class Rig {
   Options options;
   Now now{Instant{std::chrono::hours{1}}, WallTime{std::chrono::hours{1}}};
   bool takes_checkpoints = true;
-  std::uint64_t checkpoints = 0;
+  std::uint64_t live_record_bytes = 0;  // No live message is larger.
 
  private:
   struct Step {
@@ -86,7 +86,6 @@ class Rig {
   std::size_t stored_ = 0;
   std::size_t durable_ = 0;
   MessageId highest_id_ = 0;
-  std::uint64_t largest_bytes_ = 0;
 };
 
 /// A rig on a simulated disk of its own, already open.

@@ -16,7 +16,7 @@ struct SimDisk::State {
     bool has_run = false;
   };
 
-  explicit State(std::uint64_t seed) : medium{seed} {}
+  explicit State(std::uint64_t seed) : medium{seed}, word_seed{seed} {}
 
   std::int64_t carry_out(const Request& request, std::uint64_t began_at) {
     Inode& inode = static_cast<SimFile&>(*request.file).inode();
@@ -56,6 +56,7 @@ struct SimDisk::State {
   }
 
   Medium medium;
+  std::uint64_t word_seed;  // Apart from the faults' sequence, so that a journal's identity is stable.
   SimFolder folder{medium};
   std::vector<Pending> pending;
 };
@@ -70,7 +71,7 @@ bool SimDisk::has_pending() const { return !state_->pending.empty(); }
 void SimDisk::crash_after(std::uint64_t steps) { state_->medium.steps_to_crash = steps; }
 const SimDisk::Counts& SimDisk::counts() const { return state_->medium.counts; }
 Folder& SimDisk::folder() { return state_->folder; }
-std::uint64_t SimDisk::random_word() { return state_->medium.random(); }
+std::uint64_t SimDisk::random_word() { return std::mt19937_64{state_->word_seed++}(); }
 
 void SimDisk::crash_process() {
   abandon();

@@ -27,8 +27,6 @@ class SimDisk final : public Disk {
   /// Files cannot grow past this in all. It may be set below used_bytes().
   void set_capacity(std::uint64_t bytes);
   std::uint64_t used_bytes() const;
-  /// Whether a request or a job is unfinished: what descriptor() would soon announce.
-  bool has_pending() const;
 
   /// Writes in flight land or not, jobs never run, and the tail is kept.
   void crash_process();
@@ -53,6 +51,7 @@ class SimDisk final : public Disk {
   std::uint64_t random_word() override;
   void start(Request request) override;
   void run_beside(std::function<void()> job, std::function<void()> done) override;
+  bool has_pending() const override;
   bool poll() override;
   void wait() override;
   void abandon() noexcept override;
