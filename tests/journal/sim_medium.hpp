@@ -63,7 +63,8 @@ struct Medium {
   bool chance(double probability) { return static_cast<double>(random() >> 11) * 0x1p-53 < probability; }
 
   void step() {
-    if (steps_to_crash != 0 && --steps_to_crash == 0) throw SimulatedCrash{};
+    if (steps_to_crash == 0) return;
+    if (--steps_to_crash == 0) throw SimulatedCrash{};
   }
 
   std::uint64_t used_bytes() const {
