@@ -25,7 +25,11 @@ namespace tuowei2::client {
     inbox_->beat();
     chores_ |= kRejoin;
   }
-  return inbox_->look();
+  const Next next = inbox_->look();
+  if (next == Next::kNothing || link_.has_lease()) [[likely]]
+    return next;
+  link_.tick_soon();
+  return Next::kNothing;
 }
 
 [[gnu::always_inline]] inline Turn Dispatcher::run_turn(Role& role) {

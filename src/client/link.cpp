@@ -128,6 +128,7 @@ void Link::attach_and_watch() {
   const auto answer = control::Connection::expect<control::Attached>(
       connection.receive(deadline_after(context_.settings.send_timeout)));
   adopt(answer, connection.take_descriptors());
+  renew_lease(connection.socket());
   owner_.on_attached(channel_->memory, answer);
   wake_supervisor();  // A wake meant for it may have gone to the old eventfd.
   name_in_use_since_.reset();
@@ -191,8 +192,17 @@ void Link::watch(control::Connection& connection) {
     if (os::steady_now() < tick) continue;
     tick_wanted_ = false;
     tick = deadline_after(tick_interval_);
+    renew_lease(connection.socket());
     owner_.on_tick();
   }
+}
+
+/// If the supervisor is there after `now`, the next one starts later, and then waits an eviction period for
+/// us.
+void Link::renew_lease(int socket) {
+  const Instant now = os::coarse_steady_now();
+  if (!registration_ || os::wait_readable(socket, Instant{})) return;
+  lease_end_.store(now + eviction_period(*registration_), std::memory_order_relaxed);
 }
 
 bool Link::should_retry(const Error& failure) {

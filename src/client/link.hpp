@@ -51,6 +51,9 @@ class Link {
   bool attached() const { return attached_.load(); }
   /// Whether an Attach is waiting for its answer.
   bool asking() const { return asking_.load(); }
+  /// False once a new supervisor could have evicted this instance. Such a one has never seen the channel, and
+  /// so cannot raise its epoch. A tick renews it.
+  bool has_lease() const { return os::coarse_steady_now() < lease_end_.load(std::memory_order_relaxed); }
 
   /// For log lines.
   std::string describe() const;
@@ -76,6 +79,7 @@ class Link {
   void send_attach(control::Connection& connection);
   void adopt(const control::Attached& answer, std::vector<os::Descriptor> descriptors);
   void watch(control::Connection& connection);
+  void renew_lease(int socket);
   bool should_retry(const Error& failure);
   bool sleep(int socket, Instant deadline);
 
@@ -92,6 +96,7 @@ class Link {
   tuowei2_code last_logged_code_ = TUOWEI2_OK;
   std::atomic<bool> attached_ = false;
   std::atomic<bool> asking_ = false;
+  std::atomic<Instant> lease_end_{};
 
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> tick_wanted_ = false;

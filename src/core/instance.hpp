@@ -100,7 +100,7 @@ struct Instance {
 
   const std::string& name() const { return registration.instance; }
   bool is_live() const { return standing == Standing::kLive; }
-  Duration eviction_period() const { return 3 * registration.heartbeat_interval; }
+  Duration eviction_period() const { return tuowei2::eviction_period(registration); }
   bool has_free_slot() const { return heads + superseded < concurrency; }
 };
 

@@ -77,6 +77,10 @@ struct Registration {
   GroupSettings group_settings;
 };
 
+inline Duration eviction_period(const Registration& registration) {
+  return 3 * registration.heartbeat_interval;
+}
+
 /// One reason for sends to wait.
 struct Blockage {
   std::vector<std::string> patterns;

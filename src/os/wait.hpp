@@ -2,12 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 
 #include "model/types.hpp"
 
 namespace tuowei2::os {
 
 inline Instant steady_now() { return std::chrono::steady_clock::now(); }
+/// Costs a few cycles, and is behind by up to a scheduler tick.
+inline Instant coarse_steady_now() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return Instant{std::chrono::seconds{now.tv_sec} + Duration{now.tv_nsec}};
+}
 inline WallTime wall_now() { return std::chrono::system_clock::now(); }
 
 inline void relax() {
