@@ -51,6 +51,9 @@ struct Verdict {
 
 Verdict check(const History& history, const Rules& rules = {});
 
+/// One line for each event: its position, its time, its kind and its fields in order.
+std::string to_text(const History& history);
+
 /// The counts, then one line for each violation.
 std::ostream& operator<<(std::ostream& out, const Verdict& verdict);
 

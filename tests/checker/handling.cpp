@@ -104,9 +104,10 @@ class HandlingChecker {
   }
 
   /// A process can be stopped between starting a handler and recording that, and be superseded meanwhile.
+  /// If it is then killed, it never gets to say so.
   bool starts_late(const RunFacts& run) const {
     const auto stop = first_stops_.find(run.start.process);
-    return run.superseded && stop != first_stops_.end() && stop->second < run.started_at;
+    return (run.superseded || !run.ended) && stop != first_stops_.end() && stop->second < run.started_at;
   }
 
   static bool owed(const Delivery& delivery) {

@@ -4,6 +4,7 @@ checker = declare_dependency(
   include_directories: checker_includes,
   dependencies: fmt,
   link_with: static_library('checker', 'checker.cpp', 'handling.cpp', 'limits.cpp', 'runs.cpp', 'sends.cpp',
-    include_directories: checker_includes, dependencies: fmt))
+    'text.cpp',
+    include_directories: checker_includes, dependencies: [fmt, boost]))
 
 test('checker', executable('checker_test', 'checker_test.cpp', dependencies: [checker, gtest]))
