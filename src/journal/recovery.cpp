@@ -81,8 +81,10 @@ Recovered recover(Folder& folder, Checkpoint checkpoint, Tail& tail, const Optio
   }
 
   bool ended_cleanly = (checkpoint.flags & kCleanEnd) != 0;
+  Position written_end = cursor.end;
   const Sizes sizes{options.segment_bytes};
-  visitor.batch = [&](const Batch& batch, Position start, bool) {
+  visitor.batch = [&](const Batch& batch, Position start, bool in_tail) {
+    if (!in_tail) written_end = batch.end();
     if (batch.header.file != catalog.segments.back().file)
       catalog.segments.push_back({batch.header.file, start});
     catalog.note(batch.header, batch.messages, sizes.extent);
@@ -93,7 +95,7 @@ Recovered recover(Folder& folder, Checkpoint checkpoint, Tail& tail, const Optio
   if (contents) walk_with_tail(folder, cursor, *contents, visitor);
   // A tail can be older than the segments if the folder was copied while in use.
   const bool tail_is_current = contents && contents->header.committed == cursor.end &&
-                               contents->header.durable <= cursor.end && !stream_goes_on(folder, cursor);
+                               contents->header.durable == written_end && !stream_goes_on(folder, cursor);
   if (!tail_is_current) walk_to_torn_end(folder, cursor, visitor);
   take_stock(folder, recovered);
   folder.sync();  // The last process may have died between a rename and its sync.

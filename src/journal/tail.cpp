@@ -37,6 +37,7 @@ std::optional<TailContents> TailContents::of(ByteView file, std::uint64_t identi
                           load_word(live.durable),
                           load_word(live.committed),
                           {load_word(live.laps[0]), load_word(live.laps[1])}};
+  if ((header.laps[0] | header.laps[1]) % kBlockBytes != 0) return std::nullopt;
   return TailContents{header, file.subspan(kBlockBytes)};
 }
 
@@ -66,18 +67,24 @@ Tail::Tail(Folder& folder, const Sizes& sizes, std::uint64_t largest_batch_bytes
 }
 
 void Tail::resume(MessageId next_id) {
+  // A lap that holds nothing unsynced is dropped, so all that is kept has been checked by reading through it.
+  const Position spare_lap =
+      durable() == committed() ? block_ceiling(committed()) : std::ranges::min(header_->laps);
+  for (Position& lap : header_->laps) {
+    if (durable() == committed() || lap >= committed()) publish_word(lap, spare_lap);
+  }
   previous_lap_ = std::ranges::min(header_->laps);
   lap_ = std::ranges::max(header_->laps);
   first_id_ = lap_first_id_ = next_id;
   head_ = committed();
-  if (durable() == head_ || head_ < lap_) head_ = block_ceiling(head_);
+  if (durable() == head_) head_ = block_ceiling(head_);
   seal();
 }
 
 void Tail::reset(std::uint64_t identity, Position end, MessageId next_id) {
   publish_word(header_->boot_id, 0);
   std::atomic_signal_fence(std::memory_order_seq_cst);  // order[tail]
-  *header_ = {kTailMagic, identity, 0, end, end, {block_ceiling(end), block_ceiling(end)}};
+  *header_ = {kTailMagic, identity, 0, end, end, {}};
   resume(next_id);
 }
 

@@ -115,8 +115,14 @@ void walk_listed(Folder& folder, std::uint64_t identity, const Segment& segment,
 void walk_with_tail(Folder& folder, Cursor& cursor, const TailContents& tail, const Visitor& visitor) {
   const Source source = [&](Position position, std::size_t bytes) { return tail.at(position, bytes); };
   const Position durable = std::min(tail.header.durable, tail.header.committed);
-  for (follow(folder, cursor, durable, visitor); cursor.end < durable;
-       follow(folder, cursor, durable, visitor)) {
+  // The marks have no checksum, but each must be the end of a batch.
+  const auto check_mark = [&](Position mark, std::uint64_t offset) {
+    if (cursor.end > mark) visitor.damage({kTailName, offset});
+  };
+  follow(folder, cursor, durable, visitor);
+  if (cursor.end >= tail.header.committed) return;
+  check_mark(durable, offsetof(TailHeader, durable));
+  for (; cursor.end < durable; follow(folder, cursor, durable, visitor)) {
     const Beyond beyond = look_beyond(folder, cursor);
     visitor.damage(damage_at(cursor, beyond));
     if (beyond.resume && beyond.resume->end < durable) {
@@ -129,6 +135,7 @@ void walk_with_tail(Folder& folder, Cursor& cursor, const TailContents& tail, co
     if (const auto batch = next_in_tail(source, cursor)) {
       cursor.pass(*batch);
       visitor.batch(*batch, cursor.start, true);
+      check_mark(tail.header.committed, offsetof(TailHeader, committed));
     } else {
       const ByteView place = tail.at(cursor.end, 1);
       visitor.damage({kTailName, place.empty() ? 0 : kBlockBytes + (place.data() - tail.data.data())});

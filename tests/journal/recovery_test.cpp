@@ -66,6 +66,11 @@ void flip_in_tail(SimDisk& disk) {
   file[tail.at(block_ceiling(tail.header.durable) + 104, 1).data() - file.data()] ^= std::byte{1};
 }
 
+template <std::size_t kOffset>
+void lower_tail_mark(SimDisk& disk) {
+  *reinterpret_cast<Position*>(&disk.contents(kTailName)[kOffset]) -= 8;
+}
+
 constexpr const char* kFirstFile = "journal-0000000001.seg";
 constexpr const char* kSecondFile = "journal-0000000002.seg";
 constexpr const char* kFifthFile = "journal-0000000005.seg";
@@ -78,6 +83,8 @@ const Case kCases[] = {
     {"tail_deleted", Stop::kKill, delete_tail, Outcome::kJump},
     {"tail_deleted_after_close", Stop::kCloseAndReboot, delete_tail, Outcome::kExact},
     {"tail_flipped", Stop::kKill, flip_in_tail, Outcome::kRefusesToStart, kTailName},
+    {"durable_mark_flipped", Stop::kKill, lower_tail_mark<24>, Outcome::kRefusesToStart, kTailName},
+    {"committed_mark_flipped", Stop::kKill, lower_tail_mark<32>, Outcome::kRefusesToStart, kTailName},
     {"one_checkpoint_flipped", Stop::kKill, flip_checkpoint_a, Outcome::kExact},
     {"one_checkpoint_deleted", Stop::kPowerCut, delete_checkpoint_b, Outcome::kJump},
     {"both_checkpoints_lost", Stop::kKill, lose_both_checkpoints, Outcome::kRefusesToStart, "checkpoint-a"},
