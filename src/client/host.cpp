@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <mutex>
 #include <vector>
@@ -17,6 +18,7 @@ namespace {
 struct ForkWatch {
   std::mutex mutex;
   std::vector<int> descriptors;
+  std::vector<std::span<std::byte>> to_zero;
 };
 
 ForkWatch& fork_watch();
@@ -26,6 +28,8 @@ void forget_parent() {
   fork_count.fetch_add(1, std::memory_order_relaxed);
   for (const int descriptor : watch.descriptors) ::close(descriptor);
   watch.descriptors.clear();
+  for (const std::span<std::byte> bytes : watch.to_zero) std::ranges::fill(bytes, std::byte{});
+  watch.to_zero.clear();
   watch.mutex.unlock();
 }
 
@@ -72,6 +76,16 @@ ClosedInChild::ClosedInChild(int descriptor) : descriptor_{descriptor} {
 ClosedInChild::~ClosedInChild() {
   const std::lock_guard lock{fork_watch().mutex};
   std::erase(fork_watch().descriptors, descriptor_);
+}
+
+ZeroedInChild::ZeroedInChild(std::span<std::byte> bytes) : start_{bytes.data()} {
+  const std::lock_guard lock{fork_watch().mutex};
+  fork_watch().to_zero.push_back(bytes);
+}
+
+ZeroedInChild::~ZeroedInChild() {
+  const std::lock_guard lock{fork_watch().mutex};
+  std::erase_if(fork_watch().to_zero, [&](std::span<std::byte> bytes) { return bytes.data() == start_; });
 }
 
 void PrivateDescriptor::redirect_to(const os::Descriptor& other) const {

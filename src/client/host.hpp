@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <functional>
+#include <span>
 #include <thread>
 
 #include "os/descriptor.hpp"
@@ -40,6 +41,18 @@ class ClosedInChild {
 
  private:
   int descriptor_;
+};
+
+/// While it lives, a forked child sees these bytes as zero, which stops inline code that has no other check.
+class ZeroedInChild {
+ public:
+  explicit ZeroedInChild(std::span<std::byte> bytes);
+  ZeroedInChild(const ZeroedInChild&) = delete;
+  ZeroedInChild& operator=(const ZeroedInChild&) = delete;
+  ~ZeroedInChild();
+
+ private:
+  std::byte* start_;
 };
 
 /// Owns a descriptor that no child keeps.

@@ -48,14 +48,14 @@ StartPoint option_start(const tuowei2_subscribe_options& options) {
   return start;
 }
 
+}  // namespace
+
 /// The pid alone repeats across containers.
 std::string unique_instance_name() {
   const std::string_view program = program_invocation_short_name;
   return fmt::format("{}-{}-{:08x}", printable(program.substr(0, 32)), ::getpid(),
                      static_cast<std::uint32_t>(os::random_word()));
 }
-
-}  // namespace
 
 Registration make_registration(const tuowei2_subscribe_options& options, const config::Settings& settings) {
   Registration registration{

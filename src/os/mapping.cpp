@@ -22,6 +22,10 @@ struct Mappable {
   ipc::mapping_handle_t get_mapping_handle() const { return {.handle = fd, .is_xsi = false}; }
 };
 
+void add_seals(int fd, int seals) {
+  if (::fcntl(fd, F_ADD_SEALS, seals) != 0) throw_errno("seal shared memory");
+}
+
 }  // namespace
 
 Mapping::Mapping() = default;
@@ -39,17 +43,23 @@ Mapping::Mapping(int fd, std::size_t size_bytes, Access access) {
   bytes_ = {static_cast<std::byte*>(region_->get_address()), size_bytes};
 }
 
-Descriptor make_sealed_memory(const std::string& name, std::size_t size_bytes) {
+Descriptor make_fixed_memory(const std::string& name, std::size_t size_bytes) {
   Descriptor memory = Descriptor::checked(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING),
                                           "make shared memory");
   if (::ftruncate(memory.get(), static_cast<off_t>(size_bytes)) != 0) throw_errno("size shared memory");
-  if (::fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    throw_errno("seal shared memory");
-  }
+  add_seals(memory.get(), F_SEAL_SHRINK | F_SEAL_GROW);
   return memory;
 }
 
-Mapping map_sealed_memory(int fd, std::size_t size_bytes, Access access) {
+Descriptor make_sealed_memory(const std::string& name, std::size_t size_bytes) {
+  Descriptor memory = make_fixed_memory(name, size_bytes);
+  add_seals(memory.get(), F_SEAL_SEAL);
+  return memory;
+}
+
+void seal_against_new_writers(int fd) { add_seals(fd, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL); }
+
+Mapping map_sealed_memory(int fd, std::size_t size_bytes, Access access, std::size_t mirrored_bytes) {
   // The seals come first: once they are seen, the size cannot change. A huge-page memfd can be sealed too,
   // but faults when the pool is empty.
   const int seals = ::fcntl(fd, F_GET_SEALS);
@@ -60,8 +70,18 @@ Mapping map_sealed_memory(int fd, std::size_t size_bytes, Access access) {
     throw Error{TUOWEI2_DAMAGED,
                 fmt::format("the shared memory is not a sealed memfd of {} bytes", size_bytes)};
   }
-  return Mapping{fd, size_bytes, access};
+  // The mirror replaces the part that lies past the file's end, and is unmapped with the rest.
+  Mapping mapping{fd, size_bytes + mirrored_bytes, access};
+  const int protection = access == Access::kReadOnly ? PROT_READ : PROT_READ | PROT_WRITE;
+  if (mirrored_bytes != 0 &&
+      ::mmap(mapping.data() + size_bytes, mirrored_bytes, protection, MAP_SHARED | MAP_FIXED, fd,
+             static_cast<off_t>(size_bytes - mirrored_bytes)) == MAP_FAILED) {
+    throw_errno("map a ring twice");
+  }
+  return mapping;
 }
+
+void touch_pages(std::span<std::byte> pages) { ::madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE); }
 
 void discard_pages(std::span<std::byte> pages) {
   if (!pages.empty()) ::madvise(pages.data(), pages.size(), MADV_REMOVE);

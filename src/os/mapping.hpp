@@ -34,10 +34,17 @@ class Mapping {
 
 /// A zeroed memfd that nobody can resize or seal further.
 Descriptor make_sealed_memory(const std::string& name, std::size_t size_bytes);
+/// The same, but for one more seal: map it, then call seal_against_new_writers().
+Descriptor make_fixed_memory(const std::string& name, std::size_t size_bytes);
+/// Afterwards only the mappings that exist can write it, however it is reopened.
+void seal_against_new_writers(int fd);
 
 /// Maps a memfd that another process gave us. Throws unless it has this size and can never shrink, because
-/// touching a missing page would be SIGBUS.
-Mapping map_sealed_memory(int fd, std::size_t size_bytes, Access access);
+/// touching a missing page would be SIGBUS. Its last `mirrored_bytes` appear once more after its end.
+Mapping map_sealed_memory(int fd, std::size_t size_bytes, Access access, std::size_t mirrored_bytes = 0);
+
+/// Has a writable mapping's pages made now, if the kernel can (Linux 5.14), and not at their first use.
+void touch_pages(std::span<std::byte> pages);
 
 /// Gives the pages of part of a writable memfd mapping back to the system. They read as zero afterwards.
 void discard_pages(std::span<std::byte> pages);

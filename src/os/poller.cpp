@@ -11,7 +11,8 @@ Poller::Poller() : epoll_{Descriptor::checked(::epoll_create1(EPOLL_CLOEXEC), "m
 
 void Poller::add(int fd, Watch watch, std::uint64_t tag) {
   epoll_event event{.events = EPOLLIN, .data = {.u64 = tag}};
-  if (watch != Watch::kReadable) event.events |= EPOLLET;
+  if (watch == Watch::kHangUp) event.events = EPOLLRDHUP;
+  if (watch == Watch::kEachSignal || watch == Watch::kEachChange) event.events |= EPOLLET;
   if (watch == Watch::kEachChange) event.events |= EPOLLOUT;
   if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) throw_errno("watch a descriptor");
 }

@@ -12,6 +12,7 @@ class Poller {
     kReadable,
     kEachSignal,  // Once for each time that it is written to, so it need never be read.
     kEachChange,  // Once for each time that it becomes readable or writable.
+    kHangUp,      // Only once a socket has been shut down.
   };
 
   Poller();
@@ -24,6 +25,9 @@ class Poller {
   std::span<const std::uint64_t> poll();
   /// The same, once one is ready or `timeout` has passed.
   std::span<const std::uint64_t> wait(Duration timeout);
+
+  /// Readable while one is ready.
+  int descriptor() const { return epoll_.get(); }
 
  private:
   Descriptor epoll_;
