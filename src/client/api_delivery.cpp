@@ -26,7 +26,6 @@ void require_in_handler(const Handling& handling, const char* action) {
 tuowei2_code settle_run(std::span<tuowei2_delivery* const> run, std::span<const Verdict> verdicts) {
   const std::shared_ptr<Dispatcher> dispatcher = Handling::of(run.front()).keep_alive;
   const tuowei2_code code = dispatcher->settle(run, verdicts);
-  for (tuowei2_delivery* owned : run) delete &Handling::of(owned);
   if (code == TUOWEI2_CLOSED) last_error() = "the subscription had ended, so the message will run again";
   if (code == TUOWEI2_LIMIT) last_error() = "a reply was over max-payload, which made its result fatal";
   return code;

@@ -29,7 +29,7 @@ class ChannelEnd {
     owes_wake_ = true;
   }
 
-  std::optional<layout::Frame> peek() {
+  [[gnu::always_inline]] std::optional<layout::Frame> peek() {
     if (down.unread_bytes() == 0 && down.refresh() == 0) return std::nullopt;
     return down.peek();
   }

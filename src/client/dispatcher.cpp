@@ -21,10 +21,8 @@ namespace tuowei2::client {
 }
 
 [[gnu::always_inline]] inline Next Dispatcher::look() {
-  if (inbox_->take_eviction()) [[unlikely]] {
-    inbox_->beat();
-    chores_ |= kRejoin;
-  }
+  if (inbox_->take_eviction()) [[unlikely]]
+    rejoin();
   const Next next = inbox_->look();
   if (next == Next::kNothing || link_.has_lease()) [[likely]]
     return next;
@@ -108,7 +106,6 @@ Turn Dispatcher::take(std::span<tuowei2_delivery*> owned, std::size_t& count, Ha
   Role role = Role::kPoller;
   Permit& permit = letter.permit;
   Next permitted = Next::kNothing;
-  std::unique_ptr<Handling> spare;
   bool refused = false;
   Turn turn;
   for (;;) {
@@ -117,7 +114,7 @@ Turn Dispatcher::take(std::span<tuowei2_delivery*> owned, std::size_t& count, Ha
       const Locked locked{*this};
       conclude(letter);
       while (!stopped_ && count < owned.size() && (next = look()) == permitted && permit.count != 0) {
-        if (!spare) spare = std::make_unique<Handling>(*this);
+        std::unique_ptr<Handling> spare = reuse_or_make();
         next = Next::kNothing;
         if (!inbox_->start(spare->job, Reading::kCopy)) continue;
         spare->present(Handling::Phase::kOwned);
@@ -142,6 +139,21 @@ Turn Dispatcher::take(std::span<tuowei2_delivery*> owned, std::size_t& count, Ha
   }
   context_->gate.leave(permit);
   return turn;
+}
+
+std::unique_ptr<Handling> Dispatcher::reuse_or_make() {
+  if (spares_.empty()) return std::make_unique<Handling>(*this);
+  std::unique_ptr<Handling> spare = std::move(spares_.back());
+  spares_.pop_back();
+  return spare;
+}
+
+void Dispatcher::recycle(std::unique_ptr<Handling> settled) {
+  constexpr std::size_t kMostSpares = 256;
+  if (spares_.size() == kMostSpares || settled->job.copy.capacity() > layout::kPageBytes) return;
+  settled->phase = Handling::Phase::kIdle;
+  settled->keep_alive.reset();
+  spares_.push_back(std::move(settled));
 }
 
 std::unique_ptr<Handling> Dispatcher::defer(Handling& handling) {
@@ -172,6 +184,7 @@ tuowei2_code Dispatcher::settle(std::span<tuowei2_delivery* const> owned, std::s
       } else if (!inbox_->finish(handling.job.attempt, verdicts.empty() ? Verdict{} : verdicts[i])) {
         code = TUOWEI2_LIMIT;
       }
+      recycle(std::unique_ptr<Handling>{&handling});
     }
     if (inbox_->leaving() || stopped_) chores_ |= kRingProgress | kWakeWaiters;
     if (!stopped_ && (look() != Next::kNothing || inbox_->needs_room())) chores_ |= kWakeWaiters;
@@ -191,12 +204,7 @@ void Dispatcher::after_unlock(std::uint32_t chores) {
   if ((chores & kWakeWaiters) != 0) wake();
   if ((chores & kRingProgress) != 0) ring_bell(progress_);
   if ((chores & kSummon) != 0) summon_();
-  if ((chores & kRejoin) != 0) {
-    context_->log(TUOWEI2_LOG_WARN,
-                  link_.describe() +
-                      " was evicted for being silent or stuck, and rejoins; the handlers that "
-                      "it had running are superseded");
-  }
+  if ((chores & kRejoin) != 0) link_.tick_soon();
 }
 
 void Dispatcher::wake() {

@@ -35,7 +35,7 @@ class Dispatcher final : public std::enable_shared_from_this<Dispatcher>, Gate::
   Turn take(std::span<tuowei2_delivery*> owned, std::size_t& count, Handling& letter);
 
   std::unique_ptr<Handling> defer(Handling& handling);
-  /// All are this dispatcher's, and stay the caller's to free. With no verdicts, all are acked.
+  /// All are this dispatcher's, which the caller keeps alive, and are freed. With no verdicts, all are acked.
   tuowei2_code settle(std::span<tuowei2_delivery* const> owned, std::span<const Verdict> verdicts);
   void extend(const Job& job, Duration time);
   bool superseded(const Job& job) const { return ended_.load() || inbox_->superseded(job); }
@@ -73,10 +73,14 @@ class Dispatcher final : public std::enable_shared_from_this<Dispatcher>, Gate::
   Turn run_turn(Role& role);
   Turn idle_turn(Role& role);
   bool has_ended() const;
+  std::unique_ptr<Handling> reuse_or_make();
+  void recycle(std::unique_ptr<Handling> settled);
   void after_unlock(std::uint32_t chores);
   void wake_everyone();
   void summon_if_needed();
   void abandon_running();
+  void rejoin();
+  void log_eviction();
   template <class Done>
   bool wait_locally(Instant deadline, Done done);
   template <class Done>
@@ -112,6 +116,8 @@ class Dispatcher final : public std::enable_shared_from_this<Dispatcher>, Gate::
   bool has_leader_ = false;
   bool stopped_ = false;  // Closing, or refused.
   bool end_announced_ = false;
+  bool eviction_unlogged_ = false;
+  std::vector<std::unique_ptr<Handling>> spares_;  // Settled ones, with their buffers.
   std::optional<Error> refusal_;
 
   std::atomic<layout::ChannelHeader*> header_ = nullptr;

@@ -89,11 +89,29 @@ void Dispatcher::on_refused(const Error& refusal) {
   wake_everyone();
 }
 
+void Dispatcher::rejoin() {
+  inbox_->beat();
+  eviction_unlogged_ = true;
+  chores_ |= kRejoin;
+}
+
+/// It waits for the next tick, because a supervisor also evicts an instance that it is about to refuse.
+void Dispatcher::log_eviction() {
+  {
+    const std::lock_guard lock{lock_};
+    if (!std::exchange(eviction_unlogged_, false) || refusal_) return;
+  }
+  context_->log(TUOWEI2_LOG_WARN, link_.describe() +
+                                      " was evicted for missing its heartbeats, and has rejoined; "
+                                      "the handlers that it had running are superseded");
+}
+
 void Dispatcher::on_tick() {
+  log_eviction();
   const Locked locked{*this};
   if (inbox_->damaged()) throw Error{TUOWEI2_DAMAGED, "the supervisor's deliveries make no sense"};
   inbox_->beat();
-  if (inbox_->take_eviction()) chores_ |= kRejoin;
+  if (inbox_->take_eviction()) rejoin();
   os::discard_pages(inbox_->take_idle_spill());
   // The gate may have to be asked again, or an operator may have added slots while every thread was busy.
   if (inbox_->look() != Next::kNothing) {
@@ -185,6 +203,7 @@ bool Dispatcher::finish_close() {
     stored = refusal_ || inbox_->results_stored();
   }
   link_.stop();
+  log_eviction();
   wake_everyone();
   return stored;
 }

@@ -45,7 +45,7 @@ Next Inbox::look() {
   return next;
 }
 
-Next Inbox::read_ring() {
+[[gnu::flatten]] Next Inbox::read_ring() {
   while (const auto frame = end_.peek()) {
     if (frame->kind != layout::kDeliver) [[unlikely]] {
       keep_dead_letter(*frame);

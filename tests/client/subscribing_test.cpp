@@ -285,7 +285,7 @@ TEST_F(Subscribing, an_evicted_instance_says_so_and_beats_at_once) {
   hear(far, "start 1, ack 1");
   far.evict();
   EXPECT_TRUE(eventually([&] { return logged("evicted"); }));
-  EXPECT_EQ(layout::shared(far.header().heartbeats).load(), 1);
+  EXPECT_GE(layout::shared(far.header().heartbeats).load(), 1);
   dismiss(member);
 }
 
