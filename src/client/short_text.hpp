@@ -18,7 +18,7 @@ struct Ends {
   static bool cover(std::string_view text) { return text.size() - sizeof(Word) <= sizeof(Word); }
 
   explicit Ends(std::string_view text) {
-    std::memcpy(&first, text.data(), sizeof first);
+    std::memcpy(&first, &text.front(), sizeof first);
     std::memcpy(&last, text.data() + text.size() - sizeof last, sizeof last);
   }
   void store(std::byte* to, std::size_t size) const {
