@@ -24,6 +24,8 @@ constexpr std::chrono::seconds kExchangeTimeout{10};
 constexpr std::string_view kHeadTooLarge =
     "HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
 
+}  // namespace
+
 /// One connection: reads a request's head, writes the response, then waits for the peer to close. Closing
 /// first, with some of its bytes unread, would reset the connection and could destroy the response.
 class Exchange {
@@ -80,8 +82,6 @@ class Exchange {
   std::size_t received_ = 0;
   std::size_t sent_ = 0;
 };
-
-}  // namespace
 
 class Server::Loop {
  public:
