@@ -34,6 +34,21 @@ struct RingCursors {
 };
 static_assert(sizeof(RingCursors) == 2 * kLineBytes);
 
+inline constexpr std::size_t kCacheLineBytes = 64;
+
+enum class Intent : std::uint8_t { kRead, kWrite };
+
+/// For one who streams through memory that another core or the disk had last: having just passed `bytes` that
+/// end at `end`, asks for as many lines kAheadBytes further on. A prefetch outside the mapping does no harm.
+template <Intent kIntent, std::size_t kAheadBytes>
+void prefetch_ahead(const std::byte* end, std::size_t bytes) {
+  const std::size_t wanted = bytes < kAheadBytes ? bytes : kAheadBytes;
+  for (std::size_t offset = kAheadBytes - wanted; offset < kAheadBytes; offset += kCacheLineBytes) {
+    __builtin_prefetch(end + offset, kIntent == Intent::kWrite ? 1 : 0);
+    asm volatile("");  // Otherwise g++ sees a function with no effect, and deletes each call.
+  }
+}
+
 /// Atomic access to a word that another process may touch.
 template <class Word>
 std::atomic_ref<Word> shared(const Word& word) {

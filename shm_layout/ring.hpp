@@ -79,6 +79,12 @@ class RingWriter {
     shared(memory_.cursors->written_bytes).store(position_, order);
   }
 
+  /// Call after claiming `bytes`, so that later frames find their lines ready.
+  template <std::size_t kAheadBytes>
+  void prefetch(std::size_t bytes) const {
+    prefetch_ahead<Intent::kWrite, kAheadBytes>(memory_.at(position_), bytes);
+  }
+
   std::uint64_t position() const { return position_; }
 
   std::uint64_t released() const {
@@ -179,6 +185,14 @@ class RingReader {
   }
 
   void pop(const Frame& frame) { position_ = frame.end; }
+
+  /// Call after popping `bytes`. A line that the writer has yet to fill would only be fetched to be taken
+  /// back.
+  template <std::size_t kAheadBytes>
+  void prefetch(std::size_t bytes) const {
+    if (unread_bytes() > kAheadBytes)
+      prefetch_ahead<Intent::kRead, kAheadBytes>(memory_.at(position_), bytes);
+  }
 
   /// Lets the writer reuse all that was popped.
   void release() {

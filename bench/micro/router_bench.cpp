@@ -11,7 +11,7 @@ constexpr std::uint32_t kSubscribers = 100;
 void add_subscribers(Router& router) {
   for (std::uint32_t subscriber = 0; subscriber < kSubscribers; ++subscriber) {
     const std::string patterns[]{fmt::format("service{}.*", subscriber), "audit.>"};
-    router.add(subscriber, patterns);
+    router.add(nullptr, patterns);
   }
 }
 

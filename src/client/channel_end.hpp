@@ -77,18 +77,4 @@ class ChannelEnd {
   bool owes_wake_ = false;
 };
 
-inline constexpr std::size_t kCacheLineBytes = 64;
-
-/// Asks for the lines of a ring that lie `kAheadBytes` past the frame that ended at `position`.
-/// Unless it is inlined, g++ finds that it has no effect and drops the call.
-template <bool kForWriting, std::size_t kAheadBytes>
-[[gnu::always_inline]] inline void prefetch_ahead(const layout::RingMemory& ring, std::uint64_t position,
-                                                  std::size_t frame_bytes) {
-  const std::size_t bytes = frame_bytes < kAheadBytes ? frame_bytes : kAheadBytes;
-  const std::byte* first = ring.at(position + kAheadBytes - bytes);  // The overhang covers the ring's end.
-  for (std::size_t offset = 0; offset < bytes; offset += kCacheLineBytes) {
-    __builtin_prefetch(first + offset, kForWriting ? 1 : 0);
-  }
-}
-
 }  // namespace tuowei2::client

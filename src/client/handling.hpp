@@ -3,10 +3,10 @@
 
 #include <memory>
 
+#include "client/c_text.hpp"
 #include "client/gate.hpp"
 #include "client/inbox.hpp"
 #include "client/outbox.hpp"
-#include "client/short_text.hpp"
 
 namespace tuowei2::client {
 

@@ -117,11 +117,7 @@ bool Inbox::start(Job& job, Reading reading) {
       body = job.copy;
     }
     end_.pop(head_);
-    // A line that the supervisor has yet to write would only be fetched to be taken back.
-    constexpr std::size_t kAheadBytes = 1024;
-    if (end_.down.unread_bytes() > kAheadBytes) {
-      prefetch_ahead<false, kAheadBytes>(end_.down.memory(), head_.end, body.size());
-    }
+    end_.down.prefetch<1024>(body.size());
   }
   const layout::DeliverFrame delivery = delivery_in(body);
   job.message = body.data() + sizeof delivery;
@@ -138,7 +134,7 @@ bool Inbox::start(Job& job, Reading reading) {
   ticket.state = State::kRunning;
   ++running_;
   end_.up.put(layout::kStart, attempt);
-  prefetch_ahead<true, 512>(end_.up.memory(), end_.up.position(), kCacheLineBytes);
+  end_.up.prefetch<512>(layout::kCacheLineBytes);
   end_.publish();
 
   // order[start]

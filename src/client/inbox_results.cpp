@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "client/c_text.hpp"
 #include "client/inbox.hpp"
-#include "client/short_text.hpp"
 #include "model/limits.hpp"
 #include "model/settings.hpp"
 

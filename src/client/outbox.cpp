@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "client/short_text.hpp"
+#include "client/c_text.hpp"
 #include "model/codec.hpp"
 #include "model/limits.hpp"
 #include "model/names.hpp"
@@ -113,7 +113,7 @@ Admission Outbox::put(const tuowei2_message& message, RawTrace inherited, Tracke
   if (to == nullptr) [[unlikely]]
     return Admission::kFull;
   sent_position_ = end_.up.position();
-  prefetch_ahead<true, 2048>(end_.up.memory(), sent_position_, layout::message_bytes(header));
+  end_.up.prefetch<2048>(layout::message_bytes(header));
 
   *reinterpret_cast<layout::MessageHeader*>(to) = header;
   to = append_text(to + sizeof header, view_of(message.payload));

@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "client/short_text.hpp"
+#include "client/c_text.hpp"
 #include "model/names.hpp"
 #include "tuowei2/error.hpp"
 

@@ -49,6 +49,14 @@ Core::Core(Context& context, Options options) : context_{context}, options_{std:
   }
 }
 
+const Routing& Core::route_around_full_groups() {
+  partitioned_.assign(routing_.targets.begin(), routing_.targets.end());
+  const auto dropping =
+      std::ranges::partition(partitioned_, [](const Group* group) { return !group->drops(); });
+  routing_ = {{partitioned_.begin(), dropping.begin()}, dropping};
+  return routing_;
+}
+
 MessageId Core::find_original(MessageView message) {
   const MessageId original = context_.ledger.dedup.find(message, context_.now.steady);
   totals_.duplicates += original != 0 ? 1 : 0;
@@ -205,7 +213,7 @@ Group& Core::create_group(const std::string& name, std::vector<std::string> patt
   context_.observer.inform(
       fmt::format("created {} group {}", temporary ? "temporary" : "durable", in_quotes(name)));
   Group& group = open_group(context_.ledger.groups.at(id));
-  router_.add(groups_.size() - 1, group.definition().patterns);
+  router_.add(&group, group.definition().patterns);
   return group;
 }
 
@@ -238,8 +246,7 @@ void Core::redefine(Group& group, change::GroupDefined definition) {
 
 void Core::rebuild_routes() {
   router_.clear();
-  for (std::size_t place = 0; place < groups_.size(); ++place)
-    router_.add(place, groups_[place]->definition().patterns);
+  for (const std::unique_ptr<Group>& group : groups_) router_.add(group.get(), group->definition().patterns);
   list_blockages();
 }
 

@@ -15,8 +15,8 @@ struct Options {
 
 /// Where one message will go.
 struct Routing {
-  std::vector<Group*> targets;
-  std::vector<Group*> dropping;  // Subscribed, but at their max-backlog.
+  std::span<Group* const> targets;
+  std::span<Group* const> dropping;  // Subscribed, but at their max-backlog.
 };
 
 struct Totals {
@@ -39,12 +39,12 @@ class Core {
   // A message is routed, then stored with its targets, then admitted.
 
   /// Throws Error if the event is not valid. The answer lasts until the next call.
-  const Routing& route(MessageView message) {
-    routing_.targets.clear();
-    routing_.dropping.clear();
-    for (const std::uint32_t place : router_.route(message.event())) {
-      Group* group = groups_[place].get();
-      (group->drops(message.size()) ? routing_.dropping : routing_.targets).push_back(group);
+  [[gnu::always_inline]] const Routing& route(std::string_view event) {
+    const Router::Route& subscribers = router_.route(event);
+    routing_ = {subscribers, {}};
+    for (const Group* group : subscribers) {
+      if (group->drops()) [[unlikely]]
+        return route_around_full_groups();
     }
     return routing_;
   }
@@ -53,9 +53,9 @@ class Core {
   MessageId find_original(MessageView message);
 
   /// True if report_admission() must follow. That is apart because it may read the journal.
-  bool admit(MessageView stored) {
+  [[gnu::always_inline]] bool admit(MessageView stored) {
     for (Group* group : routing_.targets) group->add(stored);
-    if (!stored.dedup_id().empty()) [[unlikely]]
+    if (stored.header().dedup_bytes != 0) [[unlikely]]
       context_.ledger.dedup.remember(stored, context_.now);
     ++totals_.received;
     return routing_.targets.empty() || !routing_.dropping.empty() || context_.observer.follows_every_message;
@@ -97,6 +97,7 @@ class Core {
   Group* find_group(std::string_view name);
   Group& open_group(GroupLedger& ledger);
   void add_patterns(Group& group, std::span<const std::string> patterns);
+  const Routing& route_around_full_groups();
   void rebuild_routes();
   void list_blockages();
 
@@ -105,6 +106,7 @@ class Core {
   std::vector<std::unique_ptr<Group>> groups_;
   Router router_;
   Routing routing_;
+  std::vector<Group*> partitioned_;  // Behind routing_, when some group drops.
   Totals totals_;
   std::vector<Blockage> blockages_;
   std::uint64_t blockages_version_ = 0;

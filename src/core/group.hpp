@@ -42,7 +42,8 @@ class Group {
 
   // Routing.
 
-  bool drops(std::size_t message_bytes) const { return ledger_.backlog_bytes + message_bytes > drop_above_; }
+  /// At max-backlog, with `overflow: drop`.
+  bool drops() const { return ledger_.backlog_bytes >= drop_from_; }
   void add(MessageView message) {
     ledger_.add(message);
     ++counters_.routed;
@@ -126,10 +127,10 @@ class Group {
   bool must_wait(KeyHash key, MessageId id);
   void advance_cursor(MessageId readable);
   void serve(ReadyList& list, const Instance* only_for);
-  void serve_key(KeyTable::Map::iterator entry, MessageView message);
-  void schedule(KeyHash key, const KeyState& state);
-  void list(ReadyList& list, KeyHash key, const KeyState& state);
-  void tidy(KeyTable::Map::iterator entry);
+  void serve_key(KeyState& state, MessageView message);
+  void schedule(const KeyState& state);
+  void list(ReadyList& list, const KeyState& state);
+  void tidy(KeyState& state);
   void reschedule_all();
   void skip_lost(MessageId id, MessageId end);
   void plan_next_turn();
@@ -189,7 +190,7 @@ class Group {
   GroupLedger& ledger_;
   ConfiguredSettings configured_;
   GroupSettings settings_;
-  std::uint64_t drop_above_ = 0;
+  std::uint64_t drop_from_ = 0;
   GroupCounters counters_;
 
   std::vector<std::unique_ptr<Instance>> seats_;

@@ -55,16 +55,16 @@ bool Group::key_moved_on(const change::Died& letter) {
   if (dead_key == nullptr) return false;
   if (dead_key->moved_on_to > letter.id) return true;
   // What has been handed over may start at any moment.
-  const auto entry = keys_.find(letter.key);
-  return entry != keys_.end() && entry->second.in_flight() &&
-         seats_[entry->second.instance]->flights[entry->second.last_ticket].id > letter.id;
+  KeyState* state = keys_.find(letter.key);
+  return state != nullptr && state->in_flight() &&
+         seats_[state->instance]->flights[state->last_ticket].id > letter.id;
 }
 
 void Group::redrive(std::span<const MessageId> ids) {
   // Newest first, because that is the cheap end of a key's queue.
   for (std::size_t place = ids.size(); place-- > 0;) {
     const change::Died& letter = ledger_.dead.at(ids[place]);
-    if (letter.id < cursor_) keys_.park(keys_[letter.key != 0 ? letter.key : letter.id << 1], letter.id);
+    if (letter.id < cursor_) keys_.park(keys_[letter.key != 0 ? letter.key : own_key(letter.id)], letter.id);
   }
   record_in_parts<change::Redriven>(context_, id(), ids);
   reschedule_all();

@@ -17,9 +17,9 @@ bool Group::take_turn(MessageId readable) {
   }
   for (; budget_ > kBudgetForDeliveries && !retry_timers_.empty() && retry_timers_.top().first <= now;
        --budget_) {
-    const auto entry = keys_.find(retry_timers_.top().second);
+    KeyState* state = keys_.find(retry_timers_.top().second);
     retry_timers_.pop();
-    if (entry != keys_.end()) tidy(entry);
+    if (state != nullptr) tidy(*state);
   }
   if (!unannounced_.empty()) announce_dead_letters();
 
@@ -83,39 +83,45 @@ bool Group::may_dispatch() const {
     instance.free_tickets.push_back(instance.flights.size());
     instance.flights.emplace_back();
   }
+  layout::DeliverFrame* frame = instance.port->deliver(message);
+  if (frame == nullptr) return false;
+
   Retry* retry = ledger_.retry_of(message.id());
   const std::uint32_t attempts = retry != nullptr ? retry->attempts : 0;
   const bool alone = retry != nullptr && retry->alone;
   const bool redriven = !ledger_.redriven.empty() && ledger_.redriven.contains(message.id());
+  const std::uint16_t ticket = instance.free_tickets.back();
   if (++instance.serial == 0) instance.serial = 1;
-  const layout::DeliverFrame frame{
-      .ticket = instance.free_tickets.back(),
-      .after = state.last_ticket,
-      .serial = instance.serial,
-      .epoch = instance.epoch,
-      .retry_count = attempts,
-      .flags = (alone ? layout::kAlone : 0U) | (redriven ? layout::kRedriven : 0U)};
-  if (!instance.port->deliver(frame, message)) return false;
+  *frame = {};  // So that its bit fields are not read first.
+  frame->ticket = ticket;
+  frame->after = state.last_ticket;
+  frame->serial = instance.serial;
+  frame->epoch = instance.epoch;
+  frame->retry_count = attempts;
+  frame->flags = (alone ? layout::kAlone : 0U) | (redriven ? layout::kRedriven : 0U);
 
   instance.free_tickets.pop_back();
-  instance.flights[frame.ticket] = {.id = message.id(),
-                                    .key = key,
-                                    .bytes = message.header().record_bytes,
-                                    .serial = frame.serial,
-                                    .retry_count = attempts,
-                                    .state = Flight::State::kHandedOver,
-                                    .is_head = !state.in_flight(),
-                                    .awaited = message.has(layout::kWantsOutcomes),
-                                    .alone = alone};
+  Flight& flight = instance.flights[ticket];
+  flight.id = message.id();
+  flight.key = key;
+  flight.bytes = message.header().record_bytes;
+  flight.serial = instance.serial;
+  flight.retry_count = attempts;
+  flight.next = layout::kNoTicket;
+  flight.state = Flight::State::kHandedOver;
+  flight.is_head = !state.in_flight();
+  flight.awaited = message.has(layout::kWantsOutcomes);
+  flight.alone = alone;
+  flight.slow = flight.timed_out = flight.unwanted = false;
   if (state.in_flight()) {
-    instance.flights[state.last_ticket].next = frame.ticket;
+    instance.flights[state.last_ticket].next = ticket;
   } else {
     ++instance.heads;
     ++busy_slots_;
   }
   if (is_business_key(key)) {
     state.instance = instance.seat;
-    state.last_ticket = frame.ticket;
+    state.last_ticket = ticket;
   }
   if (retry != nullptr) retry->handed_over = true;
   ++instance.unstarted;
@@ -165,7 +171,7 @@ void Group::advance_cursor(MessageId readable) {
     } else if (must_wait(key, id) || offer(message, key, state, choose(key, message)) != Offer::kHandedOver) {
       KeyState& kept = keys_[key];
       keys_.park(kept, id);
-      schedule(key, kept);
+      schedule(kept);
     }
   }
 }
@@ -175,8 +181,8 @@ void Group::serve(ReadyList& list, const Instance* only_for) {
   for (; !list.empty() && budget_ > 0 && (only_for != nullptr ? has_room(*only_for) : any_has_room());
        --budget_) {
     const auto [id, key] = list.top();
-    const auto entry = keys_.find(key);
-    if (entry == keys_.end() || entry->second.waiting == 0 || keys_.waiting(entry->second).listed != id) {
+    KeyState* state = keys_.find(key);
+    if (state == nullptr || state->waiting == 0 || keys_.waiting(*state).listed != id) {
       list.pop();
       continue;
     }
@@ -188,26 +194,26 @@ void Group::serve(ReadyList& list, const Instance* only_for) {
     }
     list.pop();
     if (found.message != nullptr) {
-      serve_key(entry, MessageView{*found.message});
+      serve_key(*state, MessageView{*found.message});
       continue;
     }
     if (is_owed) skip_lost(id, id + 1);
-    keys_.unpark(entry->second);
-    tidy(entry);
+    keys_.unpark(*state);
+    tidy(*state);
   }
 }
 
-void Group::serve_key(KeyTable::Map::iterator entry, MessageView message) {
-  auto& [key, state] = *entry;
+void Group::serve_key(KeyState& state, MessageView message) {
+  const KeyHash key = state.key;
   keys_.waiting(state).listed = 0;
   Instance* owner = choose(key, message);
   switch (offer(message, key, state, owner)) {
     case Offer::kHandedOver:
       keys_.unpark(state);
-      tidy(entry);
+      tidy(state);
       break;
     case Offer::kOwnerIsFull:
-      list(owner->ready, key, state);
+      list(owner->ready, state);
       break;
     case Offer::kKeyIsBusy:  // It is scheduled again when its last flight ends.
       break;
@@ -218,30 +224,30 @@ void Group::serve_key(KeyTable::Map::iterator entry, MessageView message) {
 }
 
 /// Puts a key that has waiting messages wherever it will next be noticed.
-void Group::schedule(KeyHash key, const KeyState& state) {
+void Group::schedule(const KeyState& state) {
+  const KeyHash key = state.key;
   Waiting& waiting = keys_.waiting(state);
   const MessageId head = waiting.ids.head();
   if (must_wait(key, head)) {
     waiting.listed = 0;
     if (!ledger_.holds(key)) retry_timers_.push(ledger_.retry_of(head)->due, key);
   } else if (waiting.listed != head) {
-    list(is_business_key(key) && placement_.is_uniform() ? placement_.owner(key).ready : unplaced_, key,
-         state);
+    list(is_business_key(key) && placement_.is_uniform() ? placement_.owner(key).ready : unplaced_, state);
   }
 }
 
-void Group::list(ReadyList& list, KeyHash key, const KeyState& state) {
+void Group::list(ReadyList& list, const KeyState& state) {
   Waiting& waiting = keys_.waiting(state);
   waiting.listed = waiting.ids.head();
-  list.push(waiting.listed, key);
+  list.push(waiting.listed, state.key);
 }
 
 /// After a change to a key: schedules it, or forgets it if nothing is left of it.
-void Group::tidy(KeyTable::Map::iterator entry) {
-  if (entry->second.waiting != 0) {
-    schedule(entry->first, entry->second);
-  } else if (!entry->second.in_flight()) {
-    keys_.erase(entry);
+void Group::tidy(KeyState& state) {
+  if (state.waiting != 0) {
+    schedule(state);
+  } else if (!state.in_flight()) {
+    keys_.erase(state);
   }
 }
 
@@ -249,11 +255,11 @@ void Group::reschedule_all() {
   unplaced_.clear();
   retry_timers_.clear();
   for_each_instance([](Instance& instance) { instance.ready.clear(); });
-  for (const auto& [key, state] : keys_) {
-    if (state.waiting == 0) continue;
+  keys_.for_each([&](const KeyState& state) {
+    if (state.waiting == 0) return;
     keys_.waiting(state).listed = 0;
-    schedule(key, state);
-  }
+    schedule(state);
+  });
   wants_turn_ = true;
 }
 

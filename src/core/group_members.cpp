@@ -38,7 +38,7 @@ void Group::apply_settings() {
   settings_ = overlay(overlay(overlay(configured_.defaults, definition().from_code), configured_.own),
                       definition().from_operator);
   if (definition().temporary) settings_.overflow = Overflow::kDrop;
-  drop_above_ = settings_.overflow == Overflow::kDrop ? *settings_.max_backlog_bytes : ~std::uint64_t{0};
+  drop_from_ = settings_.overflow == Overflow::kDrop ? *settings_.max_backlog_bytes : ~std::uint64_t{0};
   gate_.set(settings_.limits, now);
 
   std::vector<Instance*> live;

@@ -115,11 +115,11 @@ std::vector<BlockedKey> Group::blocked_keys() {
       }
     }
   });
-  for (const auto& [key, state] : keys_) {
-    if (state.waiting != 0 && !state.in_flight() && !ledger_.holds(key)) {
-      heads.push_back({keys_.waiting(state).ids.head(), key});
+  keys_.for_each([&](const KeyState& state) {
+    if (state.waiting != 0 && !state.in_flight() && !ledger_.holds(state.key)) {
+      heads.push_back({keys_.waiting(state).ids.head(), state.key});
     }
-  }
+  });
   for (const auto& [message, letter] : ledger_.dead) {
     if (letter.holds_key) heads.push_back({message, letter.key});
   }
@@ -147,8 +147,8 @@ BlockedKey Group::describe_key(KeyHash key, MessageView head, const Flight* flig
       .owner = owner != nullptr && (flight != nullptr || is_business_key(key)) ? owner->name() : "",
       .age = std::max(context_.now.wall - head.timestamp(), Duration::zero()),
       .attempts = retry != nullptr ? retry->attempts : 0};
-  if (const auto entry = keys_.find(key); entry != keys_.end() && entry->second.waiting != 0) {
-    const IdQueue& ids = keys_.waiting(entry->second).ids;
+  if (KeyState* state = keys_.find(key); state != nullptr && state->waiting != 0) {
+    const IdQueue& ids = keys_.waiting(*state).ids;
     out.queued = ids.size() - (ids.head() == head.id() ? 1 : 0);
   }
   const auto seconds = [](Duration time) { return std::chrono::duration<double>{time}.count(); };

@@ -73,12 +73,12 @@ bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::stri
     --instance.heads;
     --busy_slots_;
     if (is_business_key(flight->key)) {
-      const auto entry = keys_.find(flight->key);
-      entry->second.last_ticket = layout::kNoTicket;
-      if (entry->second.waiting == 0) [[likely]] {
-        keys_.erase(entry);
+      KeyState* state = keys_.find(flight->key);
+      state->last_ticket = layout::kNoTicket;
+      if (state->waiting == 0) [[likely]] {
+        keys_.erase(*state);
       } else {
-        schedule(entry->first, entry->second);
+        schedule(*state);
       }
     }
   }
@@ -151,7 +151,7 @@ void Group::on_superseded_result(Instance& instance, Flight& flight, const Repor
   if (report.kind == layout::kAck && retry != nullptr && !retry->handed_over) {
     note_ack(instance, flight, report.text);
     flush_acks(instance);
-    if (const auto entry = keys_.find(flight.key); entry != keys_.end()) tidy(entry);
+    if (KeyState* state = keys_.find(flight.key); state != nullptr) tidy(*state);
   }
   instance.port->mark_superseded(ticket_of(instance, flight), 0);
   free_flight(instance, flight);
@@ -179,10 +179,10 @@ bool Group::adopt(Instance& instance, const layout::Attempt& attempt) {
     flight.awaited = message.has(layout::kWantsOutcomes);
     flight.retry_count = retry != nullptr ? retry->attempts : 0;
     flight.alone = retry != nullptr && retry->alone;
-    const auto entry = keys_.find(flight.key);
+    const KeyState* state = keys_.find(flight.key);
     stands = instance.was_member && static_cast<std::uint16_t>(flight.retry_count) == attempt.retry_count &&
              attempt.id >= cursor_ && !claimed_ahead_.contains(attempt.id) &&
-             (entry == keys_.end() || !entry->second.in_flight());
+             (state == nullptr || !state->in_flight());
   }
   ++busy_slots_;
   if (!stands) {
@@ -239,7 +239,7 @@ void Group::take_back(Instance& instance, Flight& head) {
   return_to_key(instance, head, state);
   --instance.heads;
   --busy_slots_;
-  tidy(keys_.find(head.key));
+  tidy(state);
 }
 
 void Group::fail(Instance& instance, Flight& flight, Failure failure, std::string_view reason,

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "core/key_table.hpp"
 #include "model/message_view.hpp"
 
 namespace tuowei2::core {
@@ -14,7 +15,7 @@ inline std::uint64_t hash_text(std::string_view text, std::uint64_t seed) {
 /// What a message is ordered by: odd for a business key, and for a keyless message an even number of its own.
 /// Two keys that collide are merely ordered as one.
 inline KeyHash key_of(MessageView message, std::uint64_t seed) {
-  return message.key().empty() ? message.id() << 1 : hash_text(message.key(), seed) | 1;
+  return message.key().empty() ? own_key(message.id()) : hash_text(message.key(), seed) | 1;
 }
 
 }  // namespace tuowei2::core

@@ -19,12 +19,12 @@ struct Flight {
   std::uint32_t retry_count = 0;
   std::uint16_t next = layout::kNoTicket;  // The key's next flight.
   State state = State::kFree;
-  bool is_head : 1 = false;  // The first of its key's flights: the only one that may run.
-  bool awaited : 1 = false;  // Its sender waits for the outcome.
-  bool alone : 1 = false;
-  bool slow : 1 = false;  // Nothing more is handed over behind it.
-  bool timed_out : 1 = false;
-  bool unwanted : 1 = false;  // Its pattern was removed while it ran, so it gets no retry.
+  bool is_head = false;  // The first of its key's flights: the only one that may run.
+  bool awaited = false;  // Its sender waits for the outcome.
+  bool alone = false;
+  bool slow = false;  // Nothing more is handed over behind it.
+  bool timed_out = false;
+  bool unwanted = false;  // Its pattern was removed while it ran, so it gets no retry.
 };
 
 /// How many unstarted deliveries an instance may hold: what its handlers finish in about 10 ms.

@@ -3,17 +3,21 @@
 
 #include <deque>
 #include <queue>
+#include <utility>
 
-#include "core/flat_map.hpp"
 #include "core/id_queue.hpp"
 #include "shm_layout/instance_frames.hpp"
 
 namespace tuowei2::core {
 
-/// A keyless message that waits is given an even key of its own.
 inline bool is_business_key(KeyHash key) { return (key & 1) != 0; }
 
+/// A keyless message has an even key of its own, scattered like any other.
+inline KeyHash own_key(MessageId id) { return id * 0x9e37'79b9'7f4a'7c15 << 1; }
+
 struct KeyState {
+  KeyHash key = 0;                                // 0 while the entry is unused.
+  std::uint32_t next = 0;                         // In its bucket, or among the unused.
   std::uint16_t instance = 0;                     // The seat of the instance that has its flights.
   std::uint16_t last_ticket = layout::kNoTicket;  // Of the newest of them.
   std::uint32_t waiting = 0;                      // 0, or one more than its place in the pool.
@@ -46,16 +50,35 @@ class KeyHeap {
 /// Waiting keys that could go now, by their head's id, so that the journal is read in order.
 using ReadyList = KeyHeap<MessageId>;
 
+/// Nearly every message adds a key and its ack removes it, while the messages stream through the cache. So
+/// this is a chained table: the only memory touched at random is four bytes a bucket, and an entry just freed
+/// is the next one used. An open-addressed map missed the cache twice for each message.
 class KeyTable {
  public:
-  using Map = FlatMap<KeyHash, KeyState>;
+  /// References and pointers last until the next key is added.
+  KeyState& operator[](KeyHash key) {
+    KeyState* found = find(key);
+    return found != nullptr ? *found : add(key);
+  }
 
-  /// References last until the next key is added.
-  KeyState& operator[](KeyHash key) { return states_[key]; }
-  Map::iterator find(KeyHash key) { return states_.find(key); }
-  Map::iterator begin() { return states_.begin(); }
-  Map::iterator end() { return states_.end(); }
-  void erase(Map::iterator entry) { states_.erase(entry); }
+  KeyState* find(KeyHash key) {
+    const std::uint32_t place = link_to(key);
+    return place != 0 ? &entries_[place] : nullptr;
+  }
+
+  void erase(KeyState& state) {
+    std::uint32_t& link = link_to(state.key);
+    const std::uint32_t place = std::exchange(link, state.next);
+    state.key = 0;
+    state.next = std::exchange(unused_, place);
+  }
+
+  /// `visit` may erase the entry.
+  void for_each(const auto& visit) {
+    for (KeyState& state : entries_) {
+      if (state.key != 0) visit(state);
+    }
+  }
 
   Waiting& waiting(const KeyState& state) { return pool_[state.waiting - 1]; }
   std::size_t waiting_keys() const { return pool_.size() - free_.size(); }
@@ -82,15 +105,36 @@ class KeyTable {
     if (parked.ids.empty()) free_.push_back(std::exchange(state.waiting, 0));
   }
 
-  void forget_waiting() {
-    pool_.clear();
-    free_.clear();
-    erase_if(states_, [](const auto& entry) { return !entry.second.in_flight(); });
-    for (auto& [key, state] : states_) state.waiting = 0;
-  }
+  void forget_waiting();
 
  private:
-  Map states_;
+  std::uint32_t& bucket(KeyHash key) { return buckets_[(key >> 32) & bucket_mask_]; }
+
+  /// The word that holds the key's place, or the 0 that ends its bucket.
+  std::uint32_t& link_to(KeyHash key) {
+    std::uint32_t* link = &bucket(key);
+    while (*link != 0 && entries_[*link].key != key) link = &entries_[*link].next;
+    return *link;
+  }
+
+  KeyState& add(KeyHash key) {
+    if (unused_ == 0) [[unlikely]]
+      grow();
+    const std::uint32_t place = unused_;
+    KeyState& state = entries_[place];
+    unused_ = state.next;
+    state.key = key;
+    state.next = std::exchange(bucket(key), place);
+    return state;
+  }
+
+  void grow();
+
+  std::vector<KeyState> entries_{
+      1};  // Place 0 stands for none. An unused one has no flight and nothing waiting.
+  std::vector<std::uint32_t> buckets_{0};
+  std::size_t bucket_mask_ = 0;
+  std::uint32_t unused_ = 0;
   std::deque<Waiting> pool_;
   std::vector<std::uint32_t> free_;
 };

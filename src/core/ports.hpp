@@ -32,8 +32,9 @@ class Store {
 class InstancePort {
  public:
   virtual ~InstancePort() = default;
-  // These two return false while its ring is full.
-  virtual bool deliver(const layout::DeliverFrame& frame, MessageView message) = 0;
+  /// Returns the frame for the caller to fill, and only write. Null while its ring is full.
+  virtual layout::DeliverFrame* deliver(MessageView message) = 0;
+  /// False while its ring is full.
   virtual bool announce_dead_letter(MessageView message, std::uint32_t attempts, std::string_view reason) = 0;
 
   /// Stops deliveries from starting, and returns the epoch for later ones. The port then reads all results,

@@ -19,25 +19,29 @@ struct Router::Tables {
 
   struct Subscription {
     std::string pattern;
-    std::uint32_t subscriber;
+    std::size_t subscriber;
   };
+
+  std::vector<Group*> subscribers;
 
   /// By the text before the first wildcard, so that an event meets only the patterns that begin as it does.
   ByText<std::vector<Subscription>> subscriptions;
   ByText<Route> routes;
 
   Route compute(std::string_view event) const {
-    Route route;
+    std::vector<std::size_t> found;
     for (std::size_t length = 0; length <= event.size(); ++length) {
       if (length != 0 && length != event.size() && event[length - 1] != '.') continue;
       const auto candidates = subscriptions.find(event.substr(0, length));
       if (candidates == subscriptions.end()) continue;
       for (const Subscription& candidate : candidates->second) {
-        if (matches(candidate.pattern, event)) route.push_back(candidate.subscriber);
+        if (matches(candidate.pattern, event)) found.push_back(candidate.subscriber);
       }
     }
-    std::ranges::sort(route);
-    route.erase(std::unique(route.begin(), route.end()), route.end());
+    std::ranges::sort(found);
+    found.erase(std::unique(found.begin(), found.end()), found.end());
+    Route route;
+    for (const std::size_t place : found) route.push_back(subscribers[place]);
     return route;
   }
 };
@@ -50,10 +54,12 @@ void Router::clear() {
   last_route_ = nullptr;
 }
 
-void Router::add(std::uint32_t subscriber, std::span<const std::string> patterns) {
+void Router::add(Group* subscriber, std::span<const std::string> patterns) {
   for (const std::string& pattern : patterns) {
-    tables_->subscriptions[pattern.substr(0, pattern.find_first_of("*>"))].push_back({pattern, subscriber});
+    tables_->subscriptions[pattern.substr(0, pattern.find_first_of("*>"))].push_back(
+        {pattern, tables_->subscribers.size()});
   }
+  tables_->subscribers.push_back(subscriber);
   tables_->routes.clear();
   last_route_ = nullptr;
 }

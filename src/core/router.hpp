@@ -3,25 +3,28 @@
 #include <memory>
 #include <string>
 
+#include "model/short_text.hpp"
 #include "model/types.hpp"
 
 namespace tuowei2::core {
 
+class Group;
+
 /// Finds the subscribers of an event, and remembers the answer.
 class Router {
  public:
-  /// Subscribers, by the numbers that add() gave them, in rising order.
-  using Route = std::vector<std::uint32_t>;
+  /// In the order in which they were added. The router never looks inside one.
+  using Route = std::vector<Group*>;
 
   Router();
   ~Router();
 
   void clear();
-  void add(std::uint32_t subscriber, std::span<const std::string> patterns);
+  void add(Group* subscriber, std::span<const std::string> patterns);
 
   /// Valid until the next call. Throws Error if `event` is no valid event.
   const Route& route(std::string_view event) {
-    if (last_route_ != nullptr && event == last_event_) [[likely]]
+    if (last_route_ != nullptr && same_text(event, last_event_)) [[likely]]
       return *last_route_;
     return look_up(event);
   }

@@ -58,6 +58,7 @@ bool InstanceLink::take_in() {
       break;
     }
     up_.pop(*frame);
+    up_.prefetch<512>(1);
   }
   group_->end_results(*instance_);
   if (up_.damaged()) close_for_breach("a frame of an impossible size");
@@ -125,13 +126,13 @@ void InstanceLink::retire() {
   return body;
 }
 
-bool InstanceLink::deliver(const layout::DeliverFrame& frame, MessageView message) {
+layout::DeliverFrame* InstanceLink::deliver(MessageView message) {
   const ByteView bytes = message.bytes();
-  std::byte* body = claim(layout::kDeliver, sizeof frame + bytes.size());
-  if (body == nullptr) return false;
-  std::memcpy(body, &frame, sizeof frame);
-  std::memcpy(body + sizeof frame, bytes.data(), bytes.size());
-  return true;
+  std::byte* body = claim(layout::kDeliver, sizeof(layout::DeliverFrame) + bytes.size());
+  if (body == nullptr) return nullptr;
+  down_.prefetch<2048>(bytes.size());
+  std::memcpy(body + sizeof(layout::DeliverFrame), bytes.data(), bytes.size());
+  return reinterpret_cast<layout::DeliverFrame*>(body);
 }
 
 bool InstanceLink::announce_dead_letter(MessageView message, std::uint32_t attempts,

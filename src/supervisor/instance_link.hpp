@@ -19,7 +19,7 @@ class InstanceLink final : public Link, private core::InstancePort {
   const std::vector<std::string>& patterns() const { return instance_->registration.patterns; }
 
  private:
-  bool deliver(const layout::DeliverFrame& frame, MessageView message) override;
+  layout::DeliverFrame* deliver(MessageView message) override;
   bool announce_dead_letter(MessageView message, std::uint32_t attempts, std::string_view reason) override;
   std::uint32_t revoke() override;
   void set_concurrency(std::uint32_t concurrency) override;

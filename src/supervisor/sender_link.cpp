@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "model/limits.hpp"
+#include "model/short_text.hpp"
 
 namespace tuowei2::supervisor {
 namespace {
@@ -46,13 +47,14 @@ bool SenderLink::take_in() {
   drained_ = hung_up_ && up_.unread_bytes() == 0;
 
   bool waits = false;
-  for (std::size_t bytes = 0; bytes < kOutboxBytesPerTurn && !waits && !closed_;) {
+  for (std::size_t bytes = 0; bytes < kOutboxBytesPerTurn && !closed_;) {
     const auto frame = up_.peek();
     if (!frame) break;
     const Taken taken = frame->kind == layout::kSend ? take_message(*frame) : take_other(*frame);
     waits = taken == Taken::kNotNow;
-    if (taken != Taken::kYes) continue;
+    if (waits) break;
     up_.pop(*frame);
+    up_.prefetch<2048>(frame->body.size());
     bytes += frame->body.size() + sizeof(layout::FrameHeader);
   }
   if (up_.damaged()) close_for_breach("a frame of an impossible size");
@@ -66,7 +68,7 @@ bool SenderLink::take_in() {
 }
 
 [[gnu::always_inline]] inline SenderLink::Taken SenderLink::take_message(const layout::Frame& frame) {
-  auto header = frame.fixed<layout::MessageHeader>();
+  const auto header = frame.fixed<layout::MessageHeader>();
   const std::size_t size = frame.body.size();
   if (!header || !is_well_formed(*header, size)) [[unlikely]] {
     close_for_breach("a message whose lengths do not add up");
@@ -79,12 +81,31 @@ bool SenderLink::take_in() {
   const bool wants_receipt = (header->flags & layout::kWantsReceipt) != 0 && !hung_up_;
   if (wants_receipt && !down_.has_room(kRoomForAnyReceipt)) return Taken::kNotNow;
 
-  std::byte* record = intake_.journal.reserve_message(message_record_bytes(size, most_targets_));
+  // The header and the event decide where it goes, so what is stored of them is our own copy.
+  const std::size_t event_offset = sizeof *header + header->payload_bytes;
+  const std::string_view event = as_text(frame.body).substr(event_offset, header->event_bytes);
+  if (!same_text(event, event_)) [[unlikely]]
+    event_ = event;
+  const core::Routing* routing = nullptr;
+  try {
+    routing = &intake_.core.route(event_);
+  } catch (const Error& error) {
+    return refuse(frame, error);
+  }
+  const std::size_t target_count = routing->targets.size();
+  const std::size_t record_bytes = message_record_bytes(size, target_count);
+  std::byte* record = intake_.journal.reserve_message(record_bytes);
   if (record == nullptr) return Taken::kNotNow;
-  std::memcpy(record, frame.body.data(), size);
-  header->record_kind = static_cast<std::uint8_t>(RecordKind::kMessage);
-  header->timestamp_ns = intake_.context.now.wall.time_since_epoch().count();
-  std::memcpy(record, &*header, sizeof *header);
+  layout::prefetch_ahead<layout::Intent::kWrite, 2048>(record + record_bytes, record_bytes);
+  auto& stored = *new (record) layout::MessageHeader{*header};
+  stored.record_bytes = record_bytes;
+  stored.record_kind = static_cast<std::uint8_t>(RecordKind::kMessage);
+  stored.timestamp_ns = intake_.context.now.wall.time_since_epoch().count();
+  std::memcpy(record + sizeof stored, frame.body.data() + sizeof stored, size - sizeof stored);
+  append_text(record + event_offset, event_);
+  auto* target = reinterpret_cast<GroupId*>(record + layout::round_up(size, sizeof(GroupId)));
+  for (const core::Group* group : routing->targets) *target++ = group->id();
+  if (reinterpret_cast<std::byte*>(target) != record + record_bytes) *target = 0;
   const MessageView message{record};
 
   if (header->dedup_bytes != 0) [[unlikely]] {
@@ -93,23 +114,6 @@ bool SenderLink::take_in() {
       return Taken::kYes;
     }
   }
-  const core::Routing* routing = nullptr;
-  try {
-    routing = &intake_.core.route(message);
-  } catch (const Error& error) {
-    return refuse(frame, error);
-  }
-  const std::size_t target_count = routing->targets.size();
-  const std::size_t record_bytes = message_record_bytes(size, target_count);
-  if (target_count > most_targets_) [[unlikely]] {
-    most_targets_ = target_count;
-    return Taken::kTryAgain;
-  }
-  auto* target = reinterpret_cast<GroupId*>(record + layout::round_up(size, sizeof(GroupId)));
-  for (const core::Group* group : routing->targets) *target++ = group->id();
-  if (reinterpret_cast<std::byte*>(target) != record + record_bytes) *target = 0;
-  reinterpret_cast<layout::MessageHeader*>(record)->record_bytes = record_bytes;
-
   const MessageId id = intake_.journal.add_message(record);
   const bool needs_report = intake_.core.admit(message);
   if (wants_receipt) answer(frame, header->flags, id, routing);

@@ -37,7 +37,7 @@ class SenderLink final : public Link {
   void send_settled(MessageId id);
 
  private:
-  enum class Taken : std::uint8_t { kYes, kNotNow, kTryAgain };
+  enum class Taken : std::uint8_t { kYes, kNotNow };
 
   struct QueuedFrame {
     layout::SenderFrame kind;
@@ -59,7 +59,7 @@ class SenderLink final : public Link {
   void write_queued();
 
   const Intake& intake_;
-  std::size_t most_targets_ = 1;  // Room for this many is reserved before a message is routed.
+  std::string event_;  // Of the last message.
   bool drained_ = false;
   bool has_awaited_ = false;
   bool wants_sync_ = false;

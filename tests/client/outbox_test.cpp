@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "client/short_text.hpp"
+#include "client/c_text.hpp"
 #include "far_end.hpp"
 
 namespace tuowei2::client::testing {

@@ -2,9 +2,9 @@
 #include <random>
 #include <thread>
 
+#include "client/c_text.hpp"
 #include "client/inbox.hpp"
 #include "client/outbox.hpp"
-#include "client/short_text.hpp"
 #include "client/spin_lock.hpp"
 #include "far_end.hpp"
 #include "support/wait.hpp"

@@ -6,10 +6,9 @@ namespace tuowei2::core::testing {
 
 std::vector<MessageId> Player::news() { return std::exchange(news_, {}); }
 
-bool Player::deliver(const layout::DeliverFrame& frame, MessageView message) {
-  handed[message.id()] = {frame, message.id()};
+layout::DeliverFrame* Player::deliver(MessageView message) {
   news_.push_back(message.id());
-  return true;
+  return &(handed[message.id()] = {.id = message.id()}).frame;
 }
 
 bool Player::announce_dead_letter(MessageView message, std::uint32_t /*attempts*/,
@@ -106,7 +105,7 @@ MessageId Rig::send(std::string_view key, std::string_view event) {
   for (const std::string_view text : {event, key})
     std::ranges::copy(as_byte_view(text), std::back_inserter(record));
 
-  const Routing& routing = core_->route(MessageView{record.data()});
+  const Routing& routing = core_->route(event);
   std::size_t offset = layout::round_up(record.size(), sizeof(GroupId));
   record.resize(message_record_bytes(record.size(), routing.targets.size()));
   reinterpret_cast<layout::MessageHeader*>(record.data())->record_bytes = record.size();

@@ -32,7 +32,7 @@ class Player final : public InstancePort {
   bool is_superseded(MessageId id) const;
   void die();
 
-  bool deliver(const layout::DeliverFrame& frame, MessageView message) override;
+  layout::DeliverFrame* deliver(MessageView message) override;
   bool announce_dead_letter(MessageView message, std::uint32_t attempts, std::string_view reason) override;
   std::uint32_t revoke() override { return ++epoch; }
   void set_concurrency(std::uint32_t /*concurrency*/) override {}

@@ -34,6 +34,12 @@ TEST(IdQueue, agrees_with_a_set) {
   }
 }
 
+/// The router never looks inside a group, so any distinct addresses will do.
+Group* stand_in(std::size_t number) {
+  static std::array<char, 64> places;
+  return reinterpret_cast<Group*>(&places.at(number));
+}
+
 TEST(Router, agrees_with_matching_every_pattern) {
   std::mt19937_64 random{2};
   const auto dotted = [&](const std::vector<std::string>& parts) {
@@ -45,12 +51,12 @@ TEST(Router, agrees_with_matching_every_pattern) {
   std::vector<std::vector<std::string>> patterns{{">"}};
   while (patterns.size() < 40) patterns.push_back({dotted({"a", "ab", "*"}), dotted({"a", "b", "*"}) + ".>"});
   for (std::uint32_t subscriber = 0; subscriber < patterns.size(); ++subscriber)
-    router.add(subscriber, patterns[subscriber]);
+    router.add(stand_in(subscriber), patterns[subscriber]);
   for (int step = 0; step < 2000; ++step) {
     const std::string event = dotted({"a", "ab", "b"});
     Router::Route expected;
     for (std::uint32_t subscriber = 0; subscriber < patterns.size(); ++subscriber) {
-      if (matches_any(patterns[subscriber], event)) expected.push_back(subscriber);
+      if (matches_any(patterns[subscriber], event)) expected.push_back(stand_in(subscriber));
     }
     ASSERT_EQ(router.route(event), expected) << event;
   }

@@ -5,12 +5,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "tuowei2/tuowei2.h"
-
-namespace tuowei2::client {
-
-inline std::string_view view_of(tuowei2_bytes bytes) { return {bytes.data, bytes.size}; }
-inline tuowei2_bytes bytes_of(std::string_view text) { return {text.data(), text.size()}; }
+namespace tuowei2 {
 
 /// The first and last `Word` of a text that they cover, overlapping if need be.
 template <class Word>
@@ -57,4 +52,4 @@ inline bool is_short_ascii(std::string_view text) {
   return ShortEnds::cover(text) ? ShortEnds{text}.ascii() : text.empty();
 }
 
-}  // namespace tuowei2::client
+}  // namespace tuowei2

@@ -1,0 +1,25 @@
+#include "core/key_table.hpp"
+
+namespace tuowei2::core {
+
+void KeyTable::grow() {
+  constexpr std::size_t kBucketsPerEntry = 4;  // A bucket is then usually empty, and the branch predictable.
+  unused_ = entries_.size();
+  entries_.emplace_back();
+  if (entries_.size() * kBucketsPerEntry <= buckets_.size()) return;
+  buckets_.assign(std::max<std::size_t>(64, 2 * buckets_.size()), 0);
+  bucket_mask_ = buckets_.size() - 1;
+  for (std::uint32_t place = 1; place < unused_; ++place)
+    entries_[place].next = std::exchange(bucket(entries_[place].key), place);
+}
+
+void KeyTable::forget_waiting() {
+  pool_.clear();
+  free_.clear();
+  for_each([&](KeyState& state) {
+    state.waiting = 0;
+    if (!state.in_flight()) erase(state);
+  });
+}
+
+}  // namespace tuowei2::core
