@@ -115,7 +115,8 @@ void Kernel::hang_up(ChannelId channel, const std::optional<control::Refusal>& r
 
 bool Kernel::take_turn() {
   bool worked = false;
-  if (journal_.has_room_for_changes()) {
+  const bool reads_rings = journal_.has_room_for_changes();
+  if (reads_rings) {
     worked = take_in();
     worked = retire_finished_links() || worked;
     if (context_.now.steady >= next_housekeeping_) keep_house();
@@ -131,6 +132,8 @@ bool Kernel::take_turn() {
     core::Checkpoint saved = ledger_.checkpoint(context_.now);
     journal_.checkpoint(std::move(saved.records), std::move(saved.live), saved.live_bytes);
   }
+  // A link that was not read may have used up its signal, and must not be taken for idle.
+  if (!reads_rings) return worked;
   const Duration patience = settings_.idle == os::Idle::kSpin ? Duration::max() : 2ms;
   std::erase_if(active_, [&](Link* link) { return !link->stay_active(context_.now.steady, patience); });
   return worked;
