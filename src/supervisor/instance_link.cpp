@@ -147,6 +147,7 @@ bool InstanceLink::announce_dead_letter(MessageView message, std::uint32_t attem
 
 std::uint32_t InstanceLink::revoke() {
   activate();
+  worked_ = true;  // The next turn finishes the recall, so the kernel must not sleep yet.
   news_for_all_ = true;
   return shared(header_.epoch).fetch_add(1) + 1;  // order[start]
 }
