@@ -50,7 +50,7 @@ Kernel::Kernel(const config::Settings& settings, journal::Disk& disk, core::Obse
       ledger_{settings.dedup_window},
       journal_{disk, journal_options(settings, observer),
                [&](ByteView record) { ledger_.replay(record, now); }},
-      outcomes_{ledger_},
+      outcomes_{ledger_, *this},
       context_{ledger_, *this, observer, outcomes_, journal_.identity(), now},
       core_{context_, {settings.group_defaults, settings.groups, settings.max_dedup_ids}},
       intake_{context_,

@@ -24,9 +24,19 @@ void Outcomes::add(MessageId id, SenderLink& sender) {
   waiting_.emplace(id, &sender);
 }
 
+bool Outcomes::was_target(MessageId id, std::string_view group) const {
+  const Lookup found = store_.fetch(id);
+  return found.message != nullptr &&
+         std::ranges::any_of(MessageView{*found.message}.targets(), [&](GroupId target) {
+           const auto known = ledger_.groups.find(target);
+           return known != ledger_.groups.end() && known->second.definition.name == group;
+         });
+}
+
 void Outcomes::finish_if_settled(MessageId id) {
-  if (std::ranges::any_of(ledger_.groups,
-                          [&](const auto& group) { return group.second.unsettled.contains(id); })) {
+  if (std::ranges::any_of(ledger_.groups, [&](const auto& group) {
+        return group.second.unsettled.contains(id) && was_target(id, group.second.definition.name);
+      })) {
     return;
   }
   for (const auto& [same, sender] : values_at(waiting_, id)) sender->send_settled(id);
@@ -45,6 +55,8 @@ void Outcomes::stop_keeping_unclaimed() {
 void Outcomes::on_outcome(MessageId id, std::string_view group, layout::GroupOutcome outcome,
                           std::string_view text) {
   const auto senders = values_at(waiting_, id);
+  if (senders.empty() && room_for_unclaimed_bytes_ == 0) return;
+  if (outcome != layout::GroupOutcome::kDropped && !was_target(id, group)) return;
   for (const auto& [same, sender] : senders) sender->send_outcome(id, group, outcome, text);
   if (!senders.empty()) {
     if (outcome != layout::GroupOutcome::kDropped) finish_if_settled(id);
@@ -58,7 +70,7 @@ void Outcomes::on_outcome(MessageId id, std::string_view group, layout::GroupOut
 
 void Outcomes::on_abandon(std::string_view group, const IdSet& ids, MessageId end) {
   for (const auto& [id, sender] : waiting_) {
-    if (id >= end || !ids.contains(id)) continue;
+    if (id >= end || !ids.contains(id) || !was_target(id, group)) continue;
     sender->send_outcome(id, group, layout::GroupOutcome::kDropped, {});
     abandoned_.push_back(id);
   }

@@ -12,10 +12,10 @@ class SenderLink;
 /// Carries each group's outcome to the senders that wait for `handled`.
 class Outcomes final : public core::Waiters {
  public:
-  explicit Outcomes(const core::Ledger& ledger) : ledger_{ledger} {}
+  Outcomes(const core::Ledger& ledger, core::Store& store) : ledger_{ledger}, store_{store} {}
 
   void add(MessageId id, SenderLink& sender);
-  /// Ends the wait if no group still has the message.
+  /// Ends the wait if no target group still has the message.
   void finish_if_settled(MessageId id);
   void remove(const SenderLink& sender);
 
@@ -35,7 +35,11 @@ class Outcomes final : public core::Waiters {
     std::string text;
   };
 
+  /// A group that came by the message through a seek is none of the sender's business.
+  bool was_target(MessageId id, std::string_view group) const;
+
   const core::Ledger& ledger_;
+  core::Store& store_;
   std::unordered_multimap<MessageId, SenderLink*> waiting_;
   std::vector<MessageId> abandoned_;
   std::unordered_multimap<MessageId, Unclaimed> unclaimed_;
