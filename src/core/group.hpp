@@ -96,6 +96,8 @@ class Group {
 
   /// Whether redriving this dead letter would run it after a later message of its key.
   bool key_moved_on(const change::Died& letter);
+  /// False if no pattern matches the message any more. May wait for the disk.
+  bool collects(MessageId id);
   /// `ids` are dead letters, in rising order.
   void redrive(std::span<const MessageId> ids);
   void purge(std::span<const MessageId> ids);
@@ -169,7 +171,6 @@ class Group {
   void skip_some();
   void enlist_some();
   void prune_some();
-  Flight* running_flight(MessageId id);
 
   // group_report.cpp
   std::vector<std::string> reasons_for_standing_still(const GroupSnapshot& state);

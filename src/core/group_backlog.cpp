@@ -60,6 +60,11 @@ bool Group::key_moved_on(const change::Died& letter) {
          seats_[state->instance]->flights[state->last_ticket].id > letter.id;
 }
 
+bool Group::collects(MessageId id) {
+  const Lookup found = context_.store.fetch(id);
+  return found.message == nullptr || matches_any(definition().patterns, MessageView{*found.message}.event());
+}
+
 void Group::redrive(std::span<const MessageId> ids) {
   // Newest first, because that is the cheap end of a key's queue.
   for (std::size_t place = ids.size(); place-- > 0;) {
@@ -162,10 +167,7 @@ void Group::enlist_some() {
 void Group::prune_some() {
   scan_unsettled(scan_end_, [&](MessageView message) {
     if (matches_any(definition().patterns, message.event())) return;
-    if (Flight* flight = claimed_ahead_.contains(message.id()) ? running_flight(message.id()) : nullptr) {
-      flight->unwanted = true;
-      return;
-    }
+    // Even if it is running: were that attempt to fail after a restart, no instance could take the retry.
     const Retry* retry = ledger_.retry_of(message.id());
     const Flight unwanted{.id = message.id(),
                           .key = key_of(message, context_.key_seed),
@@ -173,16 +175,6 @@ void Group::prune_some() {
                           .awaited = message.has(layout::kWantsOutcomes)};
     bury(unwanted, nullptr, retry != nullptr ? retry->attempts : 0, "its pattern was removed from the group");
   });
-}
-
-Flight* Group::running_flight(MessageId id) {
-  Flight* found = nullptr;
-  for_each_instance([&](Instance& instance) {
-    for (Flight& flight : instance.flights) {
-      if (flight.state == Flight::State::kRunning && flight.id == id) found = &flight;
-    }
-  });
-  return found;
 }
 
 }  // namespace tuowei2::core

@@ -250,8 +250,8 @@ void Group::fail(Instance& instance, Flight& flight, Failure failure, std::strin
   const bool has_had_its_chances =
       attempts > *settings_.max_retry && (failure != Failure::kCrash || flight.alone);
   if (!ledger_.unsettled.contains(flight.id)) {
-    // A seek has skipped it.
-  } else if (failure == Failure::kFatal || has_had_its_chances || flight.unwanted) {
+    // A seek has skipped it, or its pattern was removed.
+  } else if (failure == Failure::kFatal || has_had_its_chances) {
     bury(flight, &instance, attempts, reason);
   } else {
     if (delay < Duration::zero()) delay = backoff(attempts);

@@ -24,7 +24,6 @@ struct Flight {
   bool alone = false;
   bool slow = false;  // Nothing more is handed over behind it.
   bool timed_out = false;
-  bool unwanted = false;  // Its pattern was removed while it ran, so it gets no retry.
 };
 
 /// How many unstarted deliveries an instance may hold: what its handlers finish in about 10 ms.

@@ -115,6 +115,12 @@ struct Commands {
   Effect operator()(const control::RedriveDeadLetters& command) const {
     core::Group& group = core.group(command.group);
     const std::vector<MessageId> ids = chosen_letters(group, command.ids);
+    for (const MessageId id : ids) {
+      if (group.collects(id)) continue;
+      throw Error{TUOWEI2_INVALID, fmt::format("group {} no longer has a pattern for dead letter {}: add one "
+                                               "with `tuowei2-cli group set --add-event`, or purge it",
+                                               in_quotes(command.group), id)};
+    }
     const auto late = std::ranges::count_if(
         ids, [&](MessageId id) { return group.key_moved_on(group.ledger().dead.at(id)); });
     if (late > 0) {

@@ -61,6 +61,23 @@ TEST(Sharing, a_message_waits_for_an_instance_that_declared_it_and_holds_its_key
   EXPECT_EQ(other.news(), std::vector{behind});
 }
 
+TEST(Sharing, a_message_that_runs_while_its_pattern_is_removed_does_not_come_back_after_a_restart) {
+  Rig rig;
+  Player& player = rig.join("first", {.patterns = {"e.one", "e.two"}});
+  const MessageId id = rig.send("a", "e.one");
+  player.start(id);
+  change::GroupDefined narrowed = rig.group().definition();
+  narrowed.patterns = {"e.two"};
+  narrowed.pruning = true;
+  rig.core().redefine(rig.group(), narrowed);
+  rig.settle();
+
+  rig.restart();
+  EXPECT_TRUE(rig.group().ledger().unsettled.empty());
+  EXPECT_TRUE(rig.group().ledger().dead.contains(id));
+  EXPECT_FALSE(rig.group().collects(id));
+}
+
 TEST(Sharing, a_silent_instance_loses_its_keys_and_rejoins_when_it_beats_again) {
   Rig rig;
   Player& sleeper = rig.join("sleeper");
