@@ -97,7 +97,7 @@ bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::stri
   if (ledger_.dead_key(flight.key) != nullptr) [[unlikely]] {
     context_.record(change::KeyMovedOn{id(), flight.key, flight.id});
   }
-  if (flight.awaited) [[unlikely]] {
+  if (flight.awaited || context_.waiters.has_latecomer(flight.id)) [[unlikely]] {
     flush_acks(instance);
     context_.waiters.on_outcome(flight.id, name(), layout::GroupOutcome::kAcked, reply);
   }
@@ -293,7 +293,8 @@ void Group::bury(const Flight& flight, const Instance* instance, std::uint32_t a
   claimed_ahead_.erase(flight.id);
   ++counters_.dead;
   note(Step::kDead, flight.id, instance_name, reason);
-  if (flight.awaited) context_.waiters.on_outcome(flight.id, name(), layout::GroupOutcome::kDead, reason);
+  if (flight.awaited || context_.waiters.has_latecomer(flight.id))
+    context_.waiters.on_outcome(flight.id, name(), layout::GroupOutcome::kDead, reason);
   if (instance != nullptr && instance->registration.wants_dead_letters) {
     unannounced_.emplace_back(flight.id, instance->channel);
   }

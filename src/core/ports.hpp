@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_set>
 
 #include "model/message_view.hpp"
 #include "model/record_header.hpp"
@@ -96,6 +97,12 @@ class Waiters {
                           std::string_view text) = 0;
   /// The group is about to give up those of `ids` that are below `end`.
   virtual void on_abandon(std::string_view group, const IdSet& ids, MessageId end) = 0;
+
+  /// Whether a sender waits for the message though its own flags may not say so, as one of a duplicate does.
+  bool has_latecomer(MessageId id) const { return !awaited_late_.empty() && awaited_late_.contains(id); }
+
+ protected:
+  std::unordered_set<MessageId> awaited_late_;
 };
 
 }  // namespace tuowei2::core

@@ -24,6 +24,12 @@ void Outcomes::add(MessageId id, SenderLink& sender) {
   waiting_.emplace(id, &sender);
 }
 
+void Outcomes::add_latecomer(MessageId id, SenderLink& sender) {
+  add(id, sender);
+  awaited_late_.insert(id);
+  finish_if_settled(id);
+}
+
 bool Outcomes::was_target(MessageId id, std::string_view group) const {
   const Lookup found = store_.fetch(id);
   return found.message != nullptr &&
@@ -41,10 +47,12 @@ void Outcomes::finish_if_settled(MessageId id) {
   }
   for (const auto& [same, sender] : values_at(waiting_, id)) sender->send_settled(id);
   waiting_.erase(id);
+  awaited_late_.erase(id);
 }
 
 void Outcomes::remove(const SenderLink& sender) {
   std::erase_if(waiting_, [&](const auto& entry) { return entry.second == &sender; });
+  std::erase_if(awaited_late_, [&](MessageId id) { return !waiting_.contains(id); });
 }
 
 void Outcomes::stop_keeping_unclaimed() {

@@ -15,6 +15,8 @@ class Outcomes final : public core::Waiters {
   Outcomes(const core::Ledger& ledger, core::Store& store) : ledger_{ledger}, store_{store} {}
 
   void add(MessageId id, SenderLink& sender);
+  /// For a message that was stored earlier, and may have settled.
+  void add_latecomer(MessageId id, SenderLink& sender);
   /// Ends the wait if no target group still has the message.
   void finish_if_settled(MessageId id);
   void remove(const SenderLink& sender);

@@ -142,8 +142,7 @@ void SenderLink::answer(const layout::Frame& frame, std::uint8_t flags, MessageI
   }
   if ((flags & layout::kWantsOutcomes) != 0) {
     has_awaited_ = true;
-    intake_.outcomes.add(id, *this);
-    if (routing == nullptr) intake_.outcomes.finish_if_settled(id);
+    routing != nullptr ? intake_.outcomes.add(id, *this) : intake_.outcomes.add_latecomer(id, *this);
   }
 }
 
@@ -163,8 +162,7 @@ SenderLink::Taken SenderLink::take_other(const layout::Frame& frame) {
     return Taken::kNotNow;
   }
   has_awaited_ = true;
-  intake_.outcomes.add(await->id, *this);
-  intake_.outcomes.finish_if_settled(await->id);
+  intake_.outcomes.add_latecomer(await->id, *this);
   return Taken::kYes;
 }
 
