@@ -102,7 +102,7 @@ bool Group::scan() {
     }
     finished.seeking = 0;
   }
-  wants_turn_ = true;
+  wants_turn_ = wants_turn_ || scan_cursor_ != before;
   if (scan_cursor_ < scan_end_) return scan_cursor_ != before;
   scan_cursor_ = 0;
   restart_cursor();
