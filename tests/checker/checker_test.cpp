@@ -92,6 +92,24 @@ TEST_F(Checker, a_power_cut_excuses_repeats_and_frees_the_key_of_a_lost_message)
   EXPECT_EQ(broken(), Found{});
 }
 
+TEST_F(Checker, a_power_cut_may_undo_a_death_so_one_that_lasts_is_recorded_again) {
+  send(1), send(2);
+  add(Confirmed{2, Level::kDurable, 2});
+  handle(1, 1, Result::kRetry), add(DeadLetter{1, 1, 0}), handle(2);
+  add(PowerCut{});
+  EXPECT_EQ(broken(), Found{kLost});
+  handle(1, 2), handle(2, 2);
+  EXPECT_EQ(broken(), Found{});
+}
+
+TEST_F(Checker, a_superseded_ack_may_be_ignored_though_its_instance_closed) {
+  send(1);
+  const checker::Run late = start(1);
+  add(Superseded{late}), add(Ended{late, Result::kAck}), add(Closed{1});
+  handle(1, 2, Result::kAck, 1);
+  EXPECT_EQ(broken(), Found{});
+}
+
 TEST_F(Checker, catches_a_message_that_overtakes_a_retry) {
   send(1), send(2);
   handle(1, 1, Result::kRetry), handle(2), handle(1, 1, Result::kAck, 1);

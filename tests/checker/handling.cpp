@@ -18,10 +18,10 @@ struct Delivery {
 
   // From the whole history.
   bool appears = false;
-  bool redriven_later = false;
-  bool dies = false;            // Before any redrive.
-  Position last_start = 0;      // Before any redrive.
-  Position dead_at = kNowhere;  // The last report of it, unless a redrive followed.
+  bool may_live_again = false;  // It is redriven, or the power is cut after its death.
+  bool dies = false;            // Before it may live again.
+  Position last_start = 0;      // Before it may live again.
+  Position dead_at = kNowhere;  // The last report of it, unless it may have lived again since.
 
   // So far.
   const RunFacts* settled_by = nullptr;
@@ -85,7 +85,7 @@ class HandlingChecker {
         if (Delivery* delivery = find(start->message, start->group)) {
           delivery->appears = true;
           const RunFacts* run = facts_.run_started_at(at);
-          if (!delivery->redriven_later && run != nullptr && !starts_late(*run)) delivery->last_start = at;
+          if (!delivery->may_live_again && run != nullptr && !starts_late(*run)) delivery->last_start = at;
         }
       } else if (const auto* dead = std::get_if<DeadLetter>(&what)) {
         if (Delivery* delivery = find(dead->message, dead->group)) {
@@ -94,11 +94,16 @@ class HandlingChecker {
         }
       } else if (const auto* redrive = std::get_if<Redriven>(&what)) {
         if (Delivery* delivery = find(redrive->message, redrive->group)) {
-          delivery->redriven_later = delivery->dies = true;
+          delivery->may_live_again = delivery->dies = true;
           delivery->dead_at = kNowhere;
         }
       } else if (const auto* stop = std::get_if<Stopped>(&what)) {
         first_stops_.emplace(stop->process, at);
+      } else if (std::holds_alternative<PowerCut>(what)) {
+        for (Delivery& delivery : deliveries_) {
+          delivery.may_live_again = delivery.dies;
+          delivery.dead_at = kNowhere;
+        }
       }
     }
   }
@@ -175,9 +180,11 @@ class HandlingChecker {
 
   /// Whether the result of `run` may never have reached the journal.
   bool in_doubt(const Delivery& delivery, const RunFacts& run) const {
+    // The supervisor may ignore a late ack, however well it was delivered.
+    if (facts_.given_up(run) && (!delivery.result_stored || delivery.dies)) return true;
     if (delivery.result_stored || closed_.contains(run.start.instance)) return false;
     const auto stop = stopped_until_.find(run.start.process);
-    return facts_.given_up(run) || facts_.processes.at(run.start.process).killed_at < at_ ||
+    return facts_.processes.at(run.start.process).killed_at < at_ ||
            (stop != stopped_until_.end() && stop->second > run.started_at);
   }
 

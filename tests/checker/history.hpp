@@ -84,7 +84,8 @@ struct Closed {
   Instance instance;
 };
 
-/// At any time after the death: from the callback, or from a list at the end. It may repeat.
+/// At any time after the death: from the callback, or from a list at the end. It may repeat. A power cut may
+/// undo a death, so one that lasts must be recorded again.
 struct DeadLetter {
   Message message;
   std::uint64_t id;
