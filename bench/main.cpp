@@ -28,6 +28,8 @@ Shape reshaped(const Row& row, const tools::Arguments& arguments) {
   take_count("--concurrency", shape.concurrency, 0, kMaxConcurrency);
   shape.payload_bytes = arguments.parsed("--size", config::parse_size, 0, kMaxPayloadCeilingBytes)
                             .value_or(shape.payload_bytes);
+  shape.ring_bytes = arguments.parsed("--ring-size", config::parse_size, 1, layout::kMaxDirectRingBytes)
+                         .value_or(shape.ring_bytes);
   shape.send_rate = arguments.parsed("--rate", config::parse_rate).value_or(shape.send_rate);
   if (shape.send_rate == kNoRateLimit) shape.send_rate = 0;
   if (arguments.has("--dir")) shape.folder = arguments.text("--dir");
@@ -95,7 +97,8 @@ tools::Command describe() {
            {"--size", "SIZE", "Of each payload"},
            {"--keys", "N", "Distinct keys, or 0 for none"},
            {"--senders", "N", "Sending processes"},
-           {"--groups", "N", "Groups, with one process each"},
+           {"--groups", "N", "Groups, or direct subscribers, with one process each"},
+           {"--ring-size", "SIZE", "Of a direct publisher"},
            {"--concurrency", "N", "Handle on this many library threads, or 0 to poll"},
            {"--rate", "N", "Sends per second"},
            {"--set", "KEY=VALUE", "A setting for the supervisor and the clients", tools::Times::kAny},

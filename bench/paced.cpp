@@ -39,10 +39,7 @@ struct PacedRun {
     std::vector<Duration> delays;
     for (const Instant arrival : times.all())
       delays.push_back(arrival - began - due_after(shape, delays.size() + 1));
-    std::ranges::sort(delays);
-    for (const auto& [name, thousandths] : {std::pair{"p50_ns", 500}, {"p99_ns", 990}, {"p999_ns", 999}}) {
-      report.figures.emplace_back(name, delays[delays.size() * thousandths / 1000].count());
-    }
+    bench::add_percentiles(report, delays);
   }
 
   Shape shape;
@@ -53,6 +50,13 @@ struct PacedRun {
 };
 
 }  // namespace
+
+void add_percentiles(Report& report, std::span<Duration> times) {
+  std::ranges::sort(times);
+  for (const auto& [name, thousandths] : {std::pair{"p50_ns", 500}, {"p99_ns", 990}, {"p999_ns", 999}}) {
+    report.figures.emplace_back(name, times[times.size() * thousandths / 1000].count());
+  }
+}
 
 Report latency(const Shape& shape) {
   Stage stage{shape};

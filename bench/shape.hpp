@@ -10,6 +10,8 @@ namespace tuowei2::bench {
 inline constexpr std::uint32_t kEveryKeyNew = ~0U;
 inline constexpr std::uint64_t kNoCount = ~std::uint64_t{0};
 
+inline constexpr std::uint64_t kBenchRingBytes = std::uint64_t{4} << 20;
+
 struct Shape {
   std::uint64_t count = 8'000'000;  // Over all senders.
   Duration duration{};              // Unless 0, sending or measuring stops after this long.
@@ -21,7 +23,8 @@ struct Shape {
   std::uint32_t concurrency = 0;  // Unless 0, handlers run on the library's threads.
   double send_rate = 0;           // Per second. 0: flat out.
   double group_rate = 0;
-  support::Keys settings;  // For the supervisor and the clients.
+  support::Keys settings;        // For the supervisor and the clients.
+  std::uint64_t ring_bytes = 0;  // A direct publisher's. 0: kBenchRingBytes, or room for four payloads.
   std::string folder = "/var/tmp";
 };
 
@@ -31,6 +34,9 @@ struct Report {
   std::uint64_t errors = 0;
   std::vector<std::pair<std::string_view, double>> figures;
 };
+
+/// Sorts the times.
+void add_percentiles(Report& report, std::span<Duration> times);
 
 using Driver = Report (*)(const Shape&);
 
@@ -51,6 +57,10 @@ Report catch_up(const Shape& shape);
 Report latency(const Shape& shape);
 Report latency_beside_flood(const Shape& shape);
 Report flash_sale(const Shape& shape);
+
+// direct.cpp
+Report direct_stream(const Shape& shape);
+Report direct_round_trip(const Shape& shape);
 
 // costs.cpp
 Report memory_with_backlog(const Shape& shape);

@@ -7,8 +7,6 @@
 namespace tuowei2::bench {
 namespace {
 
-enum class Core : std::uint8_t { kClients, kSupervisor };
-
 /// Moves one thread, and those that it starts later, if we may use exactly two cores.
 void place(pid_t thread, Core core) {
   cpu_set_t allowed;
@@ -41,10 +39,10 @@ Stage::Stage(const Shape& shape)
   place(supervisor_.process().pid(), Core::kSupervisor);
 }
 
-const Tally& Stage::fork(const std::function<void(Client&, Tally&)>& body) {
+const Tally& Stage::fork(const std::function<void(Client&, Tally&)>& body, Core core) {
   Tally& tally = tallies_.all()[children_.size()];
   children_.push_back(support::Child::fork([&] {
-    place(0, Core::kClients);
+    place(0, core);
     support::Keys keys{{"connect-timeout-ms", "30000"}};
     keys.insert(keys.end(), shape_.settings.begin(), shape_.settings.end());
     Client client{supervisor_.client_config(keys)};

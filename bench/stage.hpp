@@ -40,6 +40,8 @@ inline Duration from_seconds(double seconds) {
 }
 inline double to_seconds(Duration time) { return std::chrono::duration<double>{time}.count(); }
 
+enum class Core : std::uint8_t { kClients, kSupervisor };
+
 /// With only two cores, the supervisor's loop gets one and the clients the other.
 class Stage {
  public:
@@ -48,7 +50,7 @@ class Stage {
   support::Supervisor& supervisor() { return supervisor_; }
 
   /// Runs `body` in a new process. The tally lasts as long as the stage.
-  const Tally& fork(const std::function<void(Client&, Tally&)>& body);
+  const Tally& fork(const std::function<void(Client&, Tally&)>& body, Core core = Core::kClients);
   void wait_until_ready();
   /// Waits until all are ready, then lets them go. Returns that moment.
   Instant begin();

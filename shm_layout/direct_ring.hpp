@@ -11,6 +11,15 @@ namespace tuowei2::layout {
 /// Half the ring.
 constexpr std::size_t max_direct_payload(std::size_t capacity_bytes) { return capacity_bytes / 2; }
 
+/// How much a writer reserves, and a reader reads, at a time.
+constexpr std::size_t direct_step(std::size_t capacity_bytes) { return capacity_bytes / 8; }
+
+/// The whole of a frame's sequence number, given one that is less than 2^31 away.
+constexpr std::uint64_t sequence_near(std::uint64_t near, std::uint32_t low_half) {
+  const auto distance = static_cast<std::int32_t>(low_half - static_cast<std::uint32_t>(near));
+  return near + static_cast<std::uint64_t>(std::int64_t{distance});
+}
+
 constexpr std::size_t direct_stride(std::size_t payload_bytes) {
   return round_up(sizeof(FrameHeader) + payload_bytes, kFrameAlignment);
 }
@@ -85,19 +94,22 @@ struct DirectRun {
   const std::byte* next;
   const std::byte* stop;  // No frame starts here or later. The largest may start just before it.
   std::uint64_t sequence;
-  std::uint64_t stop_sequence;  // A handler's call into the library may lower it.
+  std::uint64_t stop_sequence;
   std::size_t max_payload_bytes;
+  const std::atomic<bool>* is_cancelled;
 
   /// Calls `take(payload, sequence)` up to the first header that is empty or damaged. A frame counts as read
   /// even if that throws.
   template <class Take>
   void read(Take take) {
+    const DirectRun run = *this;  // In registers, whatever `take` writes.
     const std::byte* frame = next;
-    for (std::uint64_t number = sequence; number < stop_sequence && frame < stop; ++number) {
+    for (std::uint64_t number = sequence; number < run.stop_sequence && frame < run.stop; ++number) {
+      if (run.is_cancelled->load(std::memory_order_relaxed)) return;
       // order[frame-filled]
       const FrameHeader header = frame_at(frame).load(std::memory_order_acquire);
       const std::size_t payload_bytes = std::size_t{header.size_bytes} - sizeof header;
-      if (payload_bytes > max_payload_bytes || header.kind != static_cast<std::uint32_t>(number)) return;
+      if (payload_bytes > run.max_payload_bytes || header.kind != static_cast<std::uint32_t>(number)) return;
       const std::span payload{frame + sizeof header, payload_bytes};
       next = frame += direct_stride(payload_bytes);
       sequence = number + 1;

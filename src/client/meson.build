@@ -7,6 +7,8 @@ client_engine = declare_dependency(
 client_sources = files('api_client.cpp', 'api_delivery.cpp', 'api_send.cpp', 'api_subscribe.cpp', 'context.cpp',
   'dispatcher.cpp', 'dispatcher_life.cpp', 'gate.cpp', 'host.cpp', 'link.cpp', 'registration.cpp', 'sender.cpp',
   'sender_callbacks.cpp', 'subscription.cpp', 'tether.cpp', 'workers.cpp')
+client_sources += files('direct/api.cpp', 'direct/peers.cpp', 'direct/publisher.cpp', 'direct/sleeper.cpp',
+  'direct/stream.cpp', 'direct/subscriber.cpp')
 
 # nodelete: its fork handlers and threads must not outlive its code.
 libtuowei2 = declare_dependency(

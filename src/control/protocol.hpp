@@ -4,12 +4,14 @@
 
 #include "control/admin.hpp"
 #include "control/attach.hpp"
+#include "control/direct.hpp"
 
 namespace tuowei2::control {
 
 using Request = std::variant<Attach, GetSnapshot, ListDeadLetters, CreateGroup, DeleteGroup, SeekGroup,
-                             PauseGroup, SetGroup, RedriveDeadLetters, PurgeDeadLetters>;
-using Reply = std::variant<Refusal, Attached, Snapshot, DeadLetterPage, Done>;
+                             PauseGroup, SetGroup, RedriveDeadLetters, PurgeDeadLetters, DirectAttach>;
+using Reply = std::variant<Refusal, Attached, Snapshot, DeadLetterPage, Done, DirectIntroduction,
+                           DirectAttached, DirectWarning>;
 
 /// The same in every version, so that each side can name the other's.
 struct Envelope {

@@ -86,6 +86,38 @@ void write_journal(JsonWriter& json, const JournalSnapshot& journal) {
   });
 }
 
+void write_direct_lane(JsonWriter& json, const Snapshot& snapshot) {
+  json.name("directPublishers").array(snapshot.direct_publishers, [&](const DirectPublisherSnapshot& each) {
+    json.object([&] {
+      json.field("id", each.id);
+      json.field("name", each.name);
+      json.field("pid", each.pid);
+      json.field("event", each.event);
+      json.field("ringBytes", each.ring_bytes);
+      json.field("sent", each.sent);
+      json.field("subscribers", each.subscribers);
+    });
+  });
+  json.name("directSubscribers")
+      .array(snapshot.direct_subscribers, [&](const DirectSubscriberSnapshot& each) {
+        json.object([&] {
+          json.field("id", each.id);
+          json.field("name", each.name);
+          json.field("pid", each.pid);
+          json.field("events", each.patterns);
+          json.field("mode", std::string_view{each.skips ? "skip" : "block"});
+          json.field("asleep", each.asleep);
+          json.name("streams").array(each.streams, [&](const DirectStreamSnapshot& stream) {
+            json.object([&] {
+              json.field("publisherId", stream.publisher);
+              json.field("behind", stream.behind);
+              json.field("missed", stream.missed);
+            });
+          });
+        });
+      });
+}
+
 }  // namespace
 
 void write_json(JsonWriter& json, const GroupSnapshot& group) {
@@ -125,6 +157,7 @@ void write_json(JsonWriter& json, const Snapshot& snapshot) {
     json.field("duplicates", snapshot.duplicates);
     write_journal(json.name("journal"), snapshot.journal);
     json.field("warnings", snapshot.warnings);
+    write_direct_lane(json, snapshot);
     json.name("groups").array(snapshot.groups, [&](const GroupSnapshot& each) { write_json(json, each); });
   });
 }

@@ -92,6 +92,7 @@ class Core {
 
   std::span<const std::unique_ptr<Group>> groups() const { return groups_; }
   const Totals& totals() const { return totals_; }
+  const auto& events_seen() const { return router_.events_seen(); }
 
  private:
   Group* find_group(std::string_view name);

@@ -69,6 +69,7 @@ const Router::Route& Router::look_up(std::string_view event) {
   auto known = tables_->routes.find(event);
   if (known == tables_->routes.end()) {
     check_event(event);
+    if (events_seen_.size() < kMaxEventsSeen) events_seen_.emplace(event);
     if (tables_->routes.size() >= kMaxRemembered) tables_->routes.clear();
     known = tables_->routes.emplace(event, tables_->compute(event)).first;
   }

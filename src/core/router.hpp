@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "model/short_text.hpp"
@@ -29,12 +30,17 @@ class Router {
     return look_up(event);
   }
 
+  static constexpr std::size_t kMaxEventsSeen = 10'000;
+  /// The first so many that were ever routed, whether or not to anyone.
+  const std::set<std::string, std::less<>>& events_seen() const { return events_seen_; }
+
  private:
   struct Tables;
 
   const Route& look_up(std::string_view event);
 
   std::unique_ptr<Tables> tables_;
+  std::set<std::string, std::less<>> events_seen_;
   std::string_view last_event_;
   const Route* last_route_ = nullptr;
 };

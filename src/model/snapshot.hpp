@@ -72,6 +72,34 @@ struct JournalSnapshot {
   std::string trouble;  // Why messages cannot be stored, or empty.
 };
 
+// The direct lane's counts are what its clients have written in shared memory.
+
+struct DirectPublisherSnapshot {
+  std::uint64_t id = 0;
+  std::string name;
+  std::uint32_t pid = 0;
+  std::string event;
+  std::uint64_t ring_bytes = 0;
+  std::uint64_t sent = 0;
+  std::uint32_t subscribers = 0;
+};
+
+struct DirectStreamSnapshot {
+  std::uint64_t publisher = 0;
+  std::uint64_t behind = 0;  // Messages.
+  std::uint64_t missed = 0;
+};
+
+struct DirectSubscriberSnapshot {
+  std::uint64_t id = 0;
+  std::string name;
+  std::uint32_t pid = 0;
+  std::vector<std::string> patterns;
+  bool skips = false;
+  bool asleep = false;
+  std::vector<DirectStreamSnapshot> streams;
+};
+
 struct Snapshot {
   std::string version;
   std::uint32_t pid = 0;
@@ -83,6 +111,8 @@ struct Snapshot {
   std::uint64_t unrouted = 0;
   std::uint64_t duplicates = 0;
   JournalSnapshot journal;
+  std::vector<DirectPublisherSnapshot> direct_publishers;
+  std::vector<DirectSubscriberSnapshot> direct_subscribers;
   std::vector<std::string> warnings;
   std::vector<GroupSnapshot> groups;
 };

@@ -56,6 +56,7 @@ class Kernel final : private core::Store {
   void shut_down();
 
   core::Store& store() { return *this; }
+  core::Core& core() { return core_; }
 
  private:
   void append(ByteView record) override;

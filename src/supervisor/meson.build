@@ -10,5 +10,6 @@ subdir('http')
 supervisor = declare_dependency(
   dependencies: [kernel, config, spdlog, http],
   link_with: static_library('supervisor',
+    'direct_lane.cpp', 'direct_member.cpp', 'direct_registry.cpp',
     'access.cpp', 'channel.cpp', 'log.cpp', 'persist_dir.cpp', 'registry.cpp', 'run.cpp', 'session.cpp',
     dependencies: [kernel, config, spdlog]))

@@ -81,10 +81,11 @@ void Registry::serve(std::uint64_t number, Visitor& visitor) {
   try {
     if (visitor.answer) return;
     visitor.session.flush();
+    if (visitor.direct) direct_.flush(*visitor.direct);
     for (int count = 0; !visitor.answer && !visitor.session.is_sending(); ++count) {
       const std::optional<control::Request> request = visitor.session.receive();
       if (!request) break;
-      if (visitor.channel || count == kMostAtOnce)
+      if (visitor.channel || visitor.direct || count == kMostAtOnce)
         throw Error{TUOWEI2_DAMAGED, "the client spoke out of turn"};
       handle(number, visitor, *request);
     }
@@ -96,6 +97,8 @@ void Registry::serve(std::uint64_t number, Visitor& visitor) {
 
 void Registry::handle(std::uint64_t number, Visitor& visitor, const control::Request& request) {
   try {
+    if (const auto* joining = std::get_if<control::DirectAttach>(&request))
+      return attach_direct(number, visitor, *joining);
     if (const auto* attaching = std::get_if<control::Attach>(&request))
       return attach(number, visitor, *attaching);
     visitor.session.take_descriptors();
@@ -114,7 +117,7 @@ void Registry::attach(std::uint64_t number, Visitor& visitor, const control::Att
       std::make_unique<Channel>(request, visitor.session.take_descriptors(), settings_.max_payload_bytes,
                                 [this, number] { closed_.push_back(number); });
   // One that is already running is never turned away by a lower limit: its ring may hold accepted messages.
-  if (!request.resume) check_room_for(*channel);
+  if (!request.resume) check_room_for(channel->client(), channel->ring_bytes());
   const os::Descriptor lock = roll_call_.lock_for(channel->id());
   control::Attached attached;
   try {
@@ -125,26 +128,34 @@ void Registry::attach(std::uint64_t number, Visitor& visitor, const control::Att
     poller_.remove(channel->process());
     throw;
   }
-  ++channels_by_client_[channel->client()];
-  shm_bytes_ += channel->ring_bytes();
+  count_in(channel->client(), channel->ring_bytes());
   std::vector<int> descriptors{channel->signal(), lock.get()};
   if (!request.resume) descriptors.push_back(channel->memory());
   visitor.channel = std::move(channel);
   visitor.session.reply(attached, descriptors);
 }
 
-void Registry::check_room_for(const Channel& channel) const {
-  if (!channels_by_client_.contains(channel.client()) &&
-      channels_by_client_.size() >= settings_.max_clients) {
+void Registry::count_in(std::uint64_t client, std::size_t ring_bytes) {
+  ++channels_by_client_[client];
+  shm_bytes_ += ring_bytes;
+}
+
+void Registry::count_out(std::uint64_t client, std::size_t ring_bytes) {
+  shm_bytes_ -= ring_bytes;
+  if (--channels_by_client_[client] == 0) channels_by_client_.erase(client);
+}
+
+void Registry::check_room_for(std::uint64_t client, std::size_t ring_bytes) const {
+  if (!channels_by_client_.contains(client) && channels_by_client_.size() >= settings_.max_clients) {
     throw Error{TUOWEI2_LIMIT,
                 fmt::format("the supervisor has max-clients ({}) clients: close one, or raise the limit",
                             settings_.max_clients)};
   }
-  if (shm_bytes_ + channel.ring_bytes() > settings_.max_shm_bytes) {
+  if (shm_bytes_ + ring_bytes > settings_.max_shm_bytes) {
     throw Error{TUOWEI2_LIMIT,
                 fmt::format("rings use {} bytes, and {} more would pass max-shm ({}): close a client, or "
                             "raise the limit",
-                            shm_bytes_, channel.ring_bytes(), settings_.max_shm_bytes)};
+                            shm_bytes_, ring_bytes, settings_.max_shm_bytes)};
   }
 }
 
@@ -155,6 +166,7 @@ Snapshot Registry::snapshot() const {
 }
 
 void Registry::complete(Snapshot& snapshot) const {
+  direct_.complete(snapshot);
   snapshot.version = TUOWEI2_VERSION;
   snapshot.pid = ::getpid();
   snapshot.persist_dir = settings_.persist_dir;
@@ -179,12 +191,11 @@ void Registry::forget(std::uint64_t number, const std::optional<control::Refusal
     visitor.session.reply(*refusal);
   }
   poller_.remove(visitor.session.socket());
+  if (visitor.direct) forget_direct(*visitor.direct);
   if (!visitor.channel) return;
   poller_.remove(visitor.channel->process());
   poller_.remove(visitor.channel->signal());
-  shm_bytes_ -= visitor.channel->ring_bytes();
-  if (--channels_by_client_[visitor.channel->client()] == 0)
-    channels_by_client_.erase(visitor.channel->client());
+  count_out(visitor.channel->client(), visitor.channel->ring_bytes());
 }
 
 bool Registry::tidy(Instant now) {
@@ -195,6 +206,7 @@ bool Registry::tidy(Instant now) {
   }
   const bool answered = !answering_.empty() && send_due_answers();
   if (sweeps) sweep(now);
+  if (now >= direct_.next_review()) direct_.review(now);
   return answered || sweeps;
 }
 

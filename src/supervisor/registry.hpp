@@ -5,6 +5,7 @@
 #include "os/poller.hpp"
 #include "supervisor/access.hpp"
 #include "supervisor/channel.hpp"
+#include "supervisor/direct_lane.hpp"
 #include "supervisor/kernel.hpp"
 #include "supervisor/persist_dir.hpp"
 #include "supervisor/session.hpp"
@@ -25,7 +26,7 @@ class Registry {
   /// Sends the answers that have become due, and clears away connections that are finished or have stalled.
   /// True if that may have given the kernel work.
   bool tidy(Instant now);
-  Instant next_deadline() const { return next_sweep_; }
+  Instant next_deadline() const { return std::min(next_sweep_, direct_.next_review()); }
   /// Of all groups, so it names no key.
   Snapshot snapshot() const;
 
@@ -39,6 +40,7 @@ class Registry {
     std::unique_ptr<Channel> channel;
     std::optional<Answer> answer;
     bool is_gone = false;  // The kernel has been told, and has yet to finish with the channel.
+    std::unique_ptr<DirectMember> direct;
   };
 
   void accept_all(Instant now);
@@ -46,7 +48,11 @@ class Registry {
   void serve(std::uint64_t number, Visitor& visitor);
   void handle(std::uint64_t number, Visitor& visitor, const control::Request& request);
   void attach(std::uint64_t number, Visitor& visitor, const control::Attach& request);
-  void check_room_for(const Channel& channel) const;
+  void attach_direct(std::uint64_t number, Visitor& visitor, const control::DirectAttach& request);
+  void forget_direct(const DirectMember& member);
+  void check_room_for(std::uint64_t client, std::size_t ring_bytes) const;
+  void count_in(std::uint64_t client, std::size_t ring_bytes);
+  void count_out(std::uint64_t client, std::size_t ring_bytes);
   void complete(Snapshot& snapshot) const;
   /// Without a refusal, the client has simply gone.
   void see_off(std::uint64_t number, const std::optional<control::Refusal>& refusal);
@@ -63,6 +69,7 @@ class Registry {
   core::Observer& log_;
 
   std::map<std::uint64_t, Visitor> visitors_;
+  DirectLane direct_{kernel_.core(), log_};
   std::uint64_t last_number_ = 1;
   std::vector<std::uint64_t> answering_;
   std::vector<std::uint64_t> closed_;  // Those whose channel the kernel has finished with.

@@ -43,6 +43,16 @@ void Session::reply(const control::Reply& reply, std::span<const int> descriptor
   flush();
 }
 
+bool Session::offer(const control::Reply& reply, std::span<const int> descriptors) {
+  if (is_sending()) return false;
+  ByteBuffer encoded = control::encode(reply);
+  sent_ = os::send_some(socket(), encoded, descriptors).bytes;
+  if (sent_ == 0) return false;
+  output_ = std::move(encoded);
+  flush();
+  return true;
+}
+
 void Session::flush() {
   while (sent_ < output_.size()) {
     const os::Transfer put = os::send_some(socket(), ByteView{output_}.subspan(sent_));

@@ -19,6 +19,8 @@ class Session {
   /// The descriptors go only with a connection's first reply, for which there is always room.
   void reply(const control::Reply& reply, std::span<const int> descriptors = {});
   void flush();
+  /// Sends it with its descriptors, or does nothing and returns false while there is no room.
+  bool offer(const control::Reply& reply, std::span<const int> descriptors);
 
   bool has_hung_up() const { return hung_up_; }
   bool is_sending() const { return !output_.empty(); }

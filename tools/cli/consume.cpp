@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "cli/direct.hpp"
 #include "cli/options.hpp"
 #include "cli/receiver.hpp"
 #include "model/limits.hpp"
@@ -42,6 +43,8 @@ void run_consume(const Arguments& given) {
 }
 
 void run_tail(const Arguments& given) {
+  if (given.has("--direct")) return tail_direct(given);
+  if (given.has("--block")) throw UsageError{"--block needs --direct"};
   const std::string name = fmt::format("tail-{}-{:08x}", getpid(), os::random_word() >> 32);
   // No ack window: a pager may keep us waiting for as long as it likes.
   Receiver{given,
@@ -85,7 +88,9 @@ Command tail_command() {
           .example = "tuowei2-cli tail --event 'order.>' --from earliest --idle-exit 1s",
           .options = with_stop_options(
               {{"--event", "PATTERN", "The events to show; '>' is all", Times::kAtLeastOnce},
-               from_option("Where to start")}),
+               from_option("Where to start"),
+               {"--direct", "", "Watch the direct lane, skipping what we are too slow for"},
+               {"--block", "", "With --direct: skip nothing, and make publishers wait"}}),
           .run = run_tail};
 }
 

@@ -29,8 +29,9 @@ enum class Field : std::uint8_t {
 
 /// From messageId on, they are what our own commands print about a message, and mean nothing to a sender.
 constexpr auto kFieldNames = std::to_array<std::string_view>(
-    {"event", "key", "payload", "payloadBase64", "traceId", "dedupId", "headers", "messageId", "timestamp",
-     "retryCount", "redriven", "attempts", "reason", "instance", "diedAt", "holdsKey", "keyMovedOn"});
+    {"event",     "key",       "payload",    "payloadBase64", "traceId",     "dedupId",  "headers",
+     "messageId", "timestamp", "retryCount", "redriven",      "attempts",    "reason",   "instance",
+     "diedAt",    "holdsKey",  "keyMovedOn", "publisher",     "publisherId", "sequence", "missed"});
 
 constexpr std::string_view kLineAdvice =
     R"(each line must be one whole object and nothing else, like {"event": "a.b", "payload": "text"})";

@@ -16,8 +16,6 @@
 namespace tuowei2::cli {
 namespace {
 
-/// How soon a stop is noticed.
-constexpr std::chrono::milliseconds kSlice{50};
 constexpr std::size_t kPollBatch = 256;
 
 From library_from(const StartPoint& point) {
@@ -26,13 +24,13 @@ From library_from(const StartPoint& point) {
   return point.kind == StartPoint::Kind::kTime ? From::time(point.time) : From{};
 }
 
-/// Waits up to `timeout_ms` for room in the output. True if instead its reader has gone.
+}  // namespace
+
 bool output_is_closed(int timeout_ms) {
   pollfd output{STDOUT_FILENO, POLLOUT, 0};
   return poll(&output, 1, timeout_ms) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
-/// Gives the errno, or 0.
 int write_output(std::string_view text) {
   while (!text.empty()) {
     const ssize_t count = write(STDOUT_FILENO, text.data(), text.size());
@@ -45,7 +43,23 @@ int write_output(std::string_view text) {
   return 0;
 }
 
-}  // namespace
+bool wait_for_supervisor(const std::string& address, std::optional<Duration> patience,
+                         const std::function<bool(Duration)>& attaches_within) {
+  if (attaches_within({})) return true;
+  note(fmt::format("waiting for a supervisor at {}", address));
+  const Instant deadline = patience ? os::steady_now() + *patience : kNever;
+  while (!attaches_within(kStopSlice)) {
+    if (stop_requested()) return false;
+    if (os::steady_now() >= deadline) throw_no_supervisor(address);
+  }
+  return true;
+}
+
+void throw_no_supervisor(const std::string& address) {
+  throw Error{TUOWEI2_NO_SUPERVISOR,
+              fmt::format("no supervisor answers at {}: start tuowei2d, or check registry-address",
+                          printable(address))};
+}
 
 Receiver::Receiver(const Arguments& given, SubscribeOptions options)
     : options_{std::move(options)},
@@ -83,37 +97,22 @@ void Receiver::run() {
 }
 
 void Receiver::supervise(Subscription& subscription, const auto& ends_within) {
-  if (!wait_for_supervisor(subscription)) return;
+  if (!wait_for_supervisor(address_, idle_exit_,
+                           [&](Duration time) { return subscription.wait_attached(time); }))
+    return;
   announce(subscription);
   std::uint64_t seen = 0;
   Instant active = os::steady_now();
-  while (!stop_requested() && output_errno_ == 0 && !output_is_closed(0) && !ends_within(kSlice)) {
+  while (!stop_requested() && output_errno_ == 0 && !output_is_closed(0) && !ends_within(kStopSlice)) {
     const std::uint64_t finished = finished_;
     if (started_ != std::exchange(seen, finished)) {
       active = os::steady_now();
     } else if (idle_exit_ && os::steady_now() - active >= *idle_exit_) {
-      if (!subscription.attached()) throw_no_supervisor();
+      if (!subscription.attached()) throw_no_supervisor(address_);
       break;
     }
   }
   subscription.close();
-}
-
-bool Receiver::wait_for_supervisor(const Subscription& subscription) const {
-  if (subscription.attached()) return true;
-  note(fmt::format("waiting for a supervisor at {}", address_));
-  const Instant deadline = idle_exit_ ? os::steady_now() + *idle_exit_ : kNever;
-  while (!subscription.wait_attached(kSlice)) {
-    if (stop_requested()) return false;
-    if (os::steady_now() >= deadline) throw_no_supervisor();
-  }
-  return true;
-}
-
-void Receiver::throw_no_supervisor() const {
-  throw Error{TUOWEI2_NO_SUPERVISOR,
-              fmt::format("no supervisor answers at {}: start tuowei2d, or check registry-address",
-                          printable(address_))};
 }
 
 void Receiver::announce(const Subscription& subscription) const {

@@ -7,6 +7,19 @@
 
 namespace tuowei2::cli {
 
+/// How soon a stop is noticed.
+inline constexpr std::chrono::milliseconds kStopSlice{50};
+
+/// Waits up to `timeout_ms` for room in the output. True if instead its reader has gone.
+bool output_is_closed(int timeout_ms);
+/// Unbuffered. Gives the errno, or 0.
+int write_output(std::string_view text);
+
+/// Throws after `patience`. False if a stop was requested first.
+bool wait_for_supervisor(const std::string& address, std::optional<Duration> patience,
+                         const std::function<bool(Duration)>& attaches_within);
+[[noreturn]] void throw_no_supervisor(const std::string& address);
+
 /// The body of consume and tail: joins a group and prints its deliveries until it is time to stop.
 class Receiver {
  public:
@@ -18,9 +31,6 @@ class Receiver {
  private:
   /// `ends_within(time)` lets deliveries be handled for up to that long, and says whether they have ended.
   void supervise(Subscription& subscription, const auto& ends_within);
-  /// False if a stop was requested first.
-  bool wait_for_supervisor(const Subscription& subscription) const;
-  [[noreturn]] void throw_no_supervisor() const;
   void announce(const Subscription& subscription) const;
   Result handle(const Delivery& delivery);
   /// False if the output is broken.

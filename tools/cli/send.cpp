@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "cli/client.hpp"
+#include "cli/direct.hpp"
 #include "cli/receipts.hpp"
 #include "cli/send_lines.hpp"
 #include "model/limits.hpp"
@@ -29,10 +30,6 @@ std::string read_trace_id(const Arguments& given) {
 }
 
 void send_one(const Arguments& given, const SendOptions& options) {
-  given.exclude("--payload", {"--payload-file"});
-  if (!given.has("--event")) throw UsageError{"--event or --jsonl is required"};
-  if (!given.has("--payload") && !given.has("--payload-file"))
-    throw UsageError{"--payload or --payload-file is required"};
   std::vector<std::pair<std::string, std::string>> headers;
   for (const std::string& pair : given.list("--header"))
     headers.push_back(tools::split_pair("--header", pair));
@@ -52,11 +49,25 @@ void send_one(const Arguments& given, const SendOptions& options) {
   if (options.wait == Wait::kHandled) require_acks(receipt);
 }
 
-void run_send(const Arguments& given) {
-  const SendOptions options = read_send_options(given);
-  if (!given.has("--jsonl")) return send_one(given, options);
+void check_send_usage(const Arguments& given) {
+  for (const char* option : {"--subscribers", "--ring-size"}) {
+    if (given.has(option) && !given.has("--direct"))
+      throw UsageError{std::string{option} + " needs --direct"};
+  }
   given.exclude("--jsonl",
                 {"--event", "--payload", "--payload-file", "--key", "--trace-id", "--header", "--dedup-id"});
+  if (given.has("--jsonl")) return;
+  given.exclude("--payload", {"--payload-file"});
+  if (!given.has("--event")) throw UsageError{"--event or --jsonl is required"};
+  if (!given.has("--payload") && !given.has("--payload-file"))
+    throw UsageError{"--payload or --payload-file is required"};
+}
+
+void run_send(const Arguments& given) {
+  const SendOptions options = read_send_options(given);
+  check_send_usage(given);
+  if (given.has("--direct")) return send_direct(given, kMaxLineBytes);
+  if (!given.has("--jsonl")) return send_one(given, options);
   os::Input input{given.text("--jsonl"), kMaxLineBytes};
   Client client = make_client(given);
   client.connect();
@@ -82,6 +93,9 @@ Command send_command() {
                   {"--jsonl", "FILE", "Send one message for each line of JSON; - is standard input"},
                   {"--wait", "LEVEL", "stored (default), durable or handled"},
                   {"--sync", "", "--wait handled: fail unless there is a target and every target acks"},
+                  {"--direct", "", "Use the direct lane: only to direct subscribers, and with no journal"},
+                  {"--subscribers", "N", "With --direct: first wait until this many have joined"},
+                  {"--ring-size", "SIZE", "With --direct: a message may take half of it"},
                   {"--timeout", "DURATION", "For each message (default: send-timeout)"}},
       .run = run_send};
 }

@@ -38,12 +38,11 @@ class LineSender {
     MessageParser parser;
     Progress progress;
     for (; !failed_; ++line_) {
-      std::optional<std::string_view> text = input.read_line();
+      const std::optional<std::string_view> text = input.read_line();
       if (!text) return;
-      // Any line may have one, where files were joined.
-      if (text->starts_with(kByteOrderMark)) text->remove_prefix(kByteOrderMark.size());
-      if (config::trimmed(*text).empty()) continue;
-      send(parser.parse(*text));
+      const Message* message = parse_line(parser, *text);
+      if (message == nullptr) continue;
+      send(*message);
       if (report_ == Report::kSummary)
         progress.update([&] { return "sent " + counted(accepted_, "message"); });
     }
@@ -106,6 +105,12 @@ class LineSender {
 };
 
 }  // namespace
+
+const Message* parse_line(MessageParser& parser, std::string_view line) {
+  // Any line may have one, where files were joined.
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  return config::trimmed(line).empty() ? nullptr : &parser.parse(line);
+}
 
 void send_lines(Client& client, os::Input& input, const SendOptions& options, Report report) {
   LineSender{client, options, report}.run(input);

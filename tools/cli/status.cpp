@@ -1,4 +1,5 @@
 #include "cli/admin.hpp"
+#include "cli/direct.hpp"
 #include "cli/group_report.hpp"
 #include "control/snapshot_json.hpp"
 
@@ -28,6 +29,7 @@ void print_status(const Snapshot& snapshot, std::string_view address) {
   table.print();
   print_line("");
   print_groups(snapshot.groups);
+  print_direct_lane(snapshot);
 }
 
 void run_status(const Arguments& given) {
