@@ -21,6 +21,7 @@ class RateGate {
     burst_ = burst;
     limited_ = rate != kNoRateLimit;
     tokens_ = 0;
+    taken_ = 0;
     filled_at_ = now;
   }
 
@@ -38,11 +39,15 @@ class RateGate {
 
   bool is_open() const { return !limited_ || tokens_ >= 1; }
   void take() {
-    if (limited_) --tokens_;
+    if (!limited_) return;
+    --tokens_;
+    ++taken_;
   }
-  /// For a delivery that was taken back before it started.
+  /// For a delivery that was taken back before it started. One from before the limit was set paid nothing.
   void refund() {
-    if (limited_) ++tokens_;
+    if (taken_ == 0) return;
+    ++tokens_;
+    --taken_;
   }
 
   /// When it is worth trying again. kNever if the gate is open, or if only a start can open it.
@@ -65,6 +70,7 @@ class RateGate {
   double rate_ = kNoRateLimit;
   double burst_ = kNoRateLimit;
   double tokens_ = 0;
+  std::uint64_t taken_ = 0;  // Under this limit.
   std::size_t held_ = 0;
   Instant filled_at_{};
 };

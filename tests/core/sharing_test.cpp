@@ -129,6 +129,18 @@ TEST(Sharing, the_rate_is_reached_and_never_passed_even_after_a_stall) {
   EXPECT_GE(started, 327);
 }
 
+TEST(Sharing, deliveries_recalled_for_a_new_rate_add_nothing_to_its_burst) {
+  Rig rig;
+  Player& one = rig.join("one");
+  for (int count = 0; count < 40; ++count) rig.send(std::to_string(count));
+  ASSERT_EQ(one.news().size(), 40U);
+  change::GroupDefined limited = rig.group().definition();
+  limited.from_operator.limits = {.rate = 10, .burst = 1};
+  rig.core().redefine(rig.group(), limited);
+  rig.wait(150ms);
+  EXPECT_EQ(one.news().size(), 1U);
+}
+
 TEST(Sharing, a_groups_concurrency_holds_across_its_instances) {
   Rig rig;
   const Registration wide{.limits = {.concurrency = 10}, .group_settings = {.limits = {.concurrency = 3}}};
