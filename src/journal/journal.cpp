@@ -62,7 +62,7 @@ Journal::Journal(Disk& disk, Options& options, const Replay& replay, Start start
   }
   spares_ = std::make_unique<Spares>(disk, options_, catalog_.segments.back().file, recovered.spares);
   maintainer_ = std::make_unique<Maintainer>(disk, options_, std::move(start.files), recovered, catalog_,
-                                             *spares_, *cache_);
+                                             *spares_, *cache_, tail_);
 }
 
 Journal::~Journal() { disk_.abandon(); }

@@ -69,7 +69,7 @@ struct Maintainer::Round {
 };
 
 Maintainer::Maintainer(Disk& disk, const Options& options, CheckpointFiles files, const Recovered& recovered,
-                       Catalog& catalog, Spares& spares, Cache& cache)
+                       Catalog& catalog, Spares& spares, Cache& cache, Tail& tail)
     : disk_{disk},
       options_{options},
       sizes_{options.segment_bytes},
@@ -77,6 +77,7 @@ Maintainer::Maintainer(Disk& disk, const Options& options, CheckpointFiles files
       catalog_{catalog},
       spares_{spares},
       cache_{cache},
+      tail_{tail},
       next_packed_{recovered.next_packed},
       unlisted_{recovered.unlisted},
       checkpoint_end_{recovered.checkpoint_end},
@@ -146,9 +147,14 @@ void Maintainer::finish() {
     return;
   }
   checkpoint_end_ = round_end_;
+  // Or a seek could find a message there that will be gone by its turn.
+  const std::vector<FileId> removed = round->removed();
+  for (const Extent& extent : catalog_.extents) {
+    if (std::ranges::binary_search(removed, extent.file)) tail_.forget_up_to(extent.messages.last_id);
+  }
   round->apply_to(catalog_);
   cache_.forget_recent();
-  for (const FileId file : round->removed()) spares_.retire(file);
+  for (const FileId file : removed) spares_.retire(file);
   for (const FileId file : std::exchange(unlisted_, {})) spares_.retire(file);
 }
 

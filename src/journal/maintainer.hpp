@@ -11,7 +11,7 @@ namespace tuowei2::journal {
 class Maintainer {
  public:
   Maintainer(Disk& disk, const Options& options, CheckpointFiles files, const Recovered& recovered,
-             Catalog& catalog, Spares& spares, Cache& cache);
+             Catalog& catalog, Spares& spares, Cache& cache, Tail& tail);
 
   /// When the next checkpoint is due, or kNever.
   Instant due() const;
@@ -36,6 +36,7 @@ class Maintainer {
   Catalog& catalog_;
   Spares& spares_;
   Cache& cache_;
+  Tail& tail_;
 
   std::shared_ptr<Round> round_;
   Position round_end_ = 0;

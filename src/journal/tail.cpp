@@ -131,6 +131,11 @@ void Tail::forget_below(std::uint64_t offset) {
   }
 }
 
+void Tail::forget_up_to(MessageId id) {
+  first_id_ = std::max(first_id_, id + 1);
+  lap_first_id_ = std::max(lap_first_id_, id + 1);
+}
+
 void Tail::commit(Position end) {
   head_ = end;
   publish_word(header_->committed, end);

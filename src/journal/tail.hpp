@@ -67,6 +67,8 @@ class Tail {
   }
   /// The lowest id still here. All below it are durable.
   MessageId first_id() const { return first_id_; }
+  /// `id` and all below it are durable.
+  void forget_up_to(MessageId id);
   const layout::MessageHeader* message(MessageId id) const {
     return reinterpret_cast<const layout::MessageHeader*>(data_ + offsets_[id & id_mask_]);
   }

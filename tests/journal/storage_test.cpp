@@ -40,6 +40,16 @@ TEST_P(Storage, committed_messages_survive_a_crash_and_ids_go_on_exactly) {
   rig.expect_live_messages_intact();
 }
 
+TEST_P(Storage, a_message_whose_segment_has_gone_is_not_found_in_the_tail) {
+  rig.options.segment_bytes = 16 * kKiB;
+  rig.options.keep_segments = 1;
+  rig.open();
+  for (int count = 0; count < 120; ++count) rig.ack(rig.send());
+  rig.settle();
+  ASSERT_GT(rig->first_id(), 1);
+  EXPECT_EQ(rig->fetch(rig->first_id() - 1).message, nullptr);
+}
+
 TEST_P(Storage, an_open_batch_can_be_found_but_a_crash_takes_all_of_it) {
   rig.open();
   rig.send();
