@@ -1,7 +1,7 @@
 // Each folder in tests/fixtures is a journal that every later version must open. To add one for a new format:
 //
-//   SAVE_JOURNAL_TO=tests/fixtures/journal-v2 build/tests/process/process_test
-//   --gtest_filter='Fixtures.a_new*'
+//   export SAVE_JOURNAL_TO=tests/fixtures/journal-v2
+//   build/tests/process/process_test --gtest_filter='Fixtures.a_new*'
 #include "journal/tail.hpp"
 #include "model/message_view.hpp"
 #include "process/common.hpp"
@@ -103,6 +103,15 @@ void expect_fixture(const std::string& original) {
   scene.supervisor().command(control::PauseGroup{"reports", false});
   EXPECT_THAT(inbox.payloads(4), UnorderedElementsAre("poison", "stuck", "behind", "paid"));
   EXPECT_EQ(untouched.size(), 0U);
+}
+
+TEST(Fixtures, every_kept_journal_opens_with_all_its_content) {
+  const std::vector<std::string> journals = support::list_folder(FIXTURES_FOLDER);
+  ASSERT_THAT(journals, Not(IsEmpty()));
+  for (const std::string& journal : journals) {
+    SCOPED_TRACE(journal);
+    expect_fixture(journal);
+  }
 }
 
 TEST(Fixtures, a_new_journal_holds_all_that_the_kept_ones_do) {
