@@ -195,7 +195,8 @@ class HandlingChecker {
     // ack is lost only if the supervisor died too. Another instance gets the key only once the ack is stored.
     const bool ring_lost = facts_.first_supervisor_kill < at_ && lane.last_run != nullptr &&
                            lane.last_run->start.instance == earlier.start.instance;
-    if (delivery.settled_in_era == era_ && !(in_doubt(delivery, earlier) && (!overtaken || ring_lost))) {
+    const bool may_be_lost = in_doubt(delivery, earlier) && (!overtaken || ring_lost);
+    if (delivery.settled_in_era == era_ && !may_be_lost) {
       return facts_.report(Broken::kRepeat, at_, "{} runs again, though instance {} settled it at event {}",
                            name(delivery), earlier.start.instance, earlier.over_at);
     }

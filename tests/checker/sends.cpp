@@ -1,5 +1,6 @@
 // Judges ids, and decides which messages had to survive.
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "checker/facts.hpp"
@@ -115,19 +116,19 @@ class SendChecker {
   /// Backwards, because a thread's messages are stored in order: one that survives vouches for those before.
   void decide_survivors() {
     std::unordered_set<Thread> vouched;
-    for (auto message = facts_.messages.rbegin(); message != facts_.messages.rend(); ++message) {
-      if (message->refused) {
-        message->must_survive = false;
+    for (MessageFacts& message : facts_.messages | std::views::reverse) {
+      if (message.refused) {
+        message.must_survive = false;
         continue;
       }
-      const bool both_died = facts_.processes[message->send.process].killed_at != kNowhere &&
+      const bool both_died = facts_.processes[message.send.process].killed_at != kNowhere &&
                              facts_.first_supervisor_kill != kNowhere;
-      const bool power_lasted = message->sent_in_era == facts_.last_era;
-      if (message->accepted) {
-        message->must_survive |= vouched.contains(message->send.thread) || (power_lasted && !both_died);
-        if (!message->must_survive && message->id == 0) ++facts_.verdict.excused_losses;
+      const bool power_lasted = message.sent_in_era == facts_.last_era;
+      if (message.accepted) {
+        message.must_survive |= vouched.contains(message.send.thread) || (power_lasted && !both_died);
+        if (!message.must_survive && message.id == 0) ++facts_.verdict.excused_losses;
       }
-      if (message->must_survive) vouched.insert(message->send.thread);
+      if (message.must_survive) vouched.insert(message.send.thread);
     }
   }
 

@@ -116,7 +116,7 @@ TEST_F(Misbehaving, an_instance_that_never_reads_is_evicted_and_its_keys_move) {
       scene_.supervisor(),
       Registration{
           .group = "g0", .instance = "deaf", .patterns = patterns_of(0), .heartbeat_interval = 50ms}};
-  scene_.supervisor().wait_for_log("\"deaf\" of group \"g0\" is evicted");
+  scene_.supervisor().wait_for_log(R"("deaf" of group "g0" is evicted)");
   scene_.wait_for_backlog("g0", 0);
 }
 

@@ -30,6 +30,7 @@ TEST(Routing, wildcards_choose_the_groups_and_each_gets_one_copy) {
                                                                  {"twice", {"*.created", "order.created"}}};
   std::map<std::string, Inbox> inboxes;
   std::vector<Subscription> instances;
+  instances.reserve(patterns.size());
   for (const auto& [group, events] : patterns) {
     instances.push_back(
         scene.client().subscribe({.group = group, .events = events}, inboxes[group].handler()));

@@ -15,7 +15,7 @@ inline constexpr Duration kPatience = std::chrono::seconds{60};
 
 /// Polls `holds` until it is true. False if the time runs out first.
 template <class Condition>
-[[nodiscard]] bool eventually(Condition holds, Duration timeout = kPatience) {
+[[nodiscard]] bool eventually(Condition&& holds, Duration timeout = kPatience) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   Duration pause = std::chrono::microseconds{100};
   while (!holds()) {
@@ -28,7 +28,7 @@ template <class Condition>
 
 /// The same, but throws "gave up waiting until <what>".
 template <class Condition>
-void wait_until(const std::string& what, Condition holds, Duration timeout = kPatience) {
+void wait_until(const std::string& what, Condition&& holds, Duration timeout = kPatience) {
   if (!eventually(holds, timeout)) throw Error{TUOWEI2_SYSTEM, "gave up waiting until " + what};
 }
 
