@@ -112,7 +112,7 @@ bool Group::may_dispatch() const {
   flight.is_head = !state.in_flight();
   flight.awaited = message.has(layout::kWantsOutcomes);
   flight.alone = alone;
-  flight.slow = flight.timed_out = flight.unwanted = false;
+  flight.slow = flight.timed_out = false;
   if (state.in_flight()) {
     instance.flights[state.last_ticket].next = ticket;
   } else {
