@@ -92,13 +92,11 @@ bool Group::may_dispatch() const {
   const bool redriven = !ledger_.redriven.empty() && ledger_.redriven.contains(message.id());
   const std::uint16_t ticket = instance.free_tickets.back();
   if (++instance.serial == 0) instance.serial = 1;
-  *frame = {};  // So that its bit fields are not read first.
-  frame->ticket = ticket;
-  frame->after = state.last_ticket;
-  frame->serial = instance.serial;
-  frame->epoch = instance.epoch;
-  frame->retry_count = attempts;
-  frame->flags = (alone ? layout::kAlone : 0U) | (redriven ? layout::kRedriven : 0U);
+  *frame = {ticket, state.last_ticket, instance.serial, instance.epoch};
+  if (retry != nullptr || redriven) [[unlikely]] {
+    frame->retry_count = attempts;
+    frame->flags = (alone ? layout::kAlone : 0U) | (redriven ? layout::kRedriven : 0U);
+  }
 
   instance.free_tickets.pop_back();
   Flight& flight = instance.flights[ticket];
@@ -120,6 +118,7 @@ bool Group::may_dispatch() const {
     ++busy_slots_;
   }
   if (is_business_key(key)) {
+    flight.key_place = keys_.place_of(state);
     state.instance = instance.seat;
     state.last_ticket = ticket;
   }

@@ -73,7 +73,7 @@ bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::stri
     --instance.heads;
     --busy_slots_;
     if (is_business_key(flight->key)) {
-      KeyState* state = keys_.find(flight->key);
+      KeyState* state = &keys_.at(flight->key_place);
       state->last_ticket = layout::kNoTicket;
       if (state->waiting == 0) [[likely]] {
         keys_.erase(*state);
@@ -194,6 +194,7 @@ bool Group::adopt(Instance& instance, const layout::Attempt& attempt) {
   claimed_ahead_.insert(attempt.id);
   if (is_business_key(flight.key)) {
     KeyState& state = keys_[flight.key];
+    flight.key_place = keys_.place_of(state);
     state.instance = instance.seat;
     state.last_ticket = attempt.ticket;
   }

@@ -13,7 +13,8 @@ struct Flight {
   MessageId id = 0;
   KeyHash key = 0;
   Instant started{};
-  Instant deadline{};  // The end of its ack window.
+  Instant deadline{};           // The end of its ack window.
+  std::uint32_t key_place = 0;  // In the KeyTable, for a business key.
   std::uint32_t bytes = 0;
   std::uint32_t serial = 0;
   std::uint32_t retry_count = 0;
@@ -29,7 +30,7 @@ struct Flight {
 /// How many unstarted deliveries an instance may hold: what its handlers finish in about 10 ms.
 class HandOverWindow {
  public:
-  static constexpr std::int64_t kMost = 8192;
+  static constexpr std::int64_t kMost = 2048;  // More, and flights and keys no longer stay in the cache.
 
   /// Each result adds one, and takes away in proportion to the handler's time. That settles where the window
   /// lasts kLength, and forgives a single slow handler quickly.

@@ -3,14 +3,14 @@
 namespace tuowei2::core {
 
 void KeyTable::grow() {
-  constexpr std::size_t kBucketsPerEntry = 4;  // A bucket is then usually empty, and the branch predictable.
+  // A bucket is then usually empty, and the branch predictable. In a large table memory matters more.
+  const std::size_t buckets_per_entry = entries_.size() < 16384 ? 7 : 1;
   unused_ = entries_.size();
   entries_.emplace_back();
-  if (entries_.size() * kBucketsPerEntry <= buckets_.size()) return;
+  if (entries_.size() * buckets_per_entry <= buckets_.size()) return;
   buckets_.assign(std::max<std::size_t>(64, 2 * buckets_.size()), 0);
   bucket_mask_ = buckets_.size() - 1;
-  for (std::uint32_t place = 1; place < unused_; ++place)
-    entries_[place].next = std::exchange(bucket(entries_[place].key), place);
+  for (std::uint32_t place = 1; place < unused_; ++place) link(place);
 }
 
 void KeyTable::forget_waiting() {

@@ -15,9 +15,10 @@ inline bool is_business_key(KeyHash key) { return (key & 1) != 0; }
 /// A keyless message has an even key of its own, scattered like any other.
 inline KeyHash own_key(MessageId id) { return id * 0x9e37'79b9'7f4a'7c15 << 1; }
 
-struct KeyState {
-  KeyHash key = 0;                                // 0 while the entry is unused.
-  std::uint32_t next = 0;                         // In its bucket, or among the unused.
+struct alignas(32) KeyState {
+  KeyHash key = 0;         // 0 while the entry is unused.
+  std::uint32_t next = 0;  // In its bucket, or among the unused.
+  std::uint32_t previous = 0;
   std::uint16_t instance = 0;                     // The seat of the instance that has its flights.
   std::uint16_t last_ticket = layout::kNoTicket;  // Of the newest of them.
   std::uint32_t waiting = 0;                      // 0, or one more than its place in the pool.
@@ -62,15 +63,21 @@ class KeyTable {
   }
 
   KeyState* find(KeyHash key) {
-    const std::uint32_t place = link_to(key);
-    return place != 0 ? &entries_[place] : nullptr;
+    for (std::uint32_t place = bucket(key); place != 0; place = entries_[place].next) {
+      if (entries_[place].key == key) return &entries_[place];
+    }
+    return nullptr;
   }
 
+  /// An entry keeps its place for as long as it lives.
+  std::uint32_t place_of(const KeyState& state) const { return &state - entries_.data(); }
+  KeyState& at(std::uint32_t place) { return entries_[place]; }
+
   void erase(KeyState& state) {
-    std::uint32_t& link = link_to(state.key);
-    const std::uint32_t place = std::exchange(link, state.next);
+    (state.previous != 0 ? entries_[state.previous].next : bucket(state.key)) = state.next;
+    entries_[state.next].previous = state.previous;
     state.key = 0;
-    state.next = std::exchange(unused_, place);
+    state.next = std::exchange(unused_, place_of(state));
   }
 
   /// `visit` may erase the entry.
@@ -110,11 +117,11 @@ class KeyTable {
  private:
   std::uint32_t& bucket(KeyHash key) { return buckets_[(key >> 32) & bucket_mask_]; }
 
-  /// The word that holds the key's place, or the 0 that ends its bucket.
-  std::uint32_t& link_to(KeyHash key) {
-    std::uint32_t* link = &bucket(key);
-    while (*link != 0 && entries_[*link].key != key) link = &entries_[*link].next;
-    return *link;
+  void link(std::uint32_t place) {
+    KeyState& state = entries_[place];
+    state.previous = 0;
+    state.next = std::exchange(bucket(state.key), place);
+    entries_[state.next].previous = place;
   }
 
   KeyState& add(KeyHash key) {
@@ -124,7 +131,7 @@ class KeyTable {
     KeyState& state = entries_[place];
     unused_ = state.next;
     state.key = key;
-    state.next = std::exchange(bucket(key), place);
+    link(place);
     return state;
   }
 
