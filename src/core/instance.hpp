@@ -30,7 +30,7 @@ struct Flight {
 /// How many unstarted deliveries an instance may hold: what its handlers finish in about 10 ms.
 class HandOverWindow {
  public:
-  static constexpr std::int64_t kMost = 2048;  // More, and flights and keys no longer stay in the cache.
+  static constexpr std::int64_t kMost = 4096;  // More, and flights and keys no longer stay in the cache.
 
   /// Each result adds one, and takes away in proportion to the handler's time. That settles where the window
   /// lasts kLength, and forgives a single slow handler quickly.

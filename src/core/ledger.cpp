@@ -43,9 +43,9 @@ void apply_to(GroupLedger& group, const change::MemberJoined& joined, Now now) {
 }
 
 void apply_to(GroupLedger& group, const change::Acked& acked, Now /*now*/) {
-  for (const MessageId id : acked.ids) {
-    group.unsettled.erase(id);
-    forget_attempts(group, id);
+  for (const MessageId id : acked.ids) group.unsettled.erase(id);
+  if (!group.retries.empty() || !group.redriven.empty()) {
+    for (const MessageId id : acked.ids) forget_attempts(group, id);
   }
   shrink_backlog(group, acked.bytes);
 }

@@ -224,7 +224,7 @@ Instant Kernel::next_deadline() const {
 
 void Kernel::shut_down() {
   // Enough turns to empty a full outbox, and no more: a busy sender would never let us stop.
-  for (int turn = 0; turn < 32 && journal_.has_room_for_changes() && take_in(); ++turn) store_and_confirm();
+  for (int turn = 0; turn < 64 && journal_.has_room_for_changes() && take_in(); ++turn) store_and_confirm();
   journal_.commit();
   journal_.close();
   store_and_confirm();

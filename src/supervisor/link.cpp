@@ -21,6 +21,11 @@ Link::Link(const ChannelSetup& setup, std::vector<Link*>& active)
   shared(header_.supervisor_waiting).store(0, std::memory_order_relaxed);
 }
 
+void Link::join_active() {
+  active_.push_back(this);
+  is_active_ = true;
+}
+
 void Link::confirm() {
   publish();
   if (up_.position() == released_) return;

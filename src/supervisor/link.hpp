@@ -44,8 +44,8 @@ class Link {
   void publish();
 
   void activate() {
-    if (!is_active_) active_.push_back(this);
-    is_active_ = true;
+    if (!is_active_) [[unlikely]]
+      join_active();
   }
   /// Call after each turn. False once the link has gone dormant.
   bool stay_active(Instant now, Duration patience);
@@ -81,6 +81,8 @@ class Link {
   bool news_of_release_ = false;
 
  private:
+  void join_active();
+
   Peer& peer_;
   std::vector<Link*>& active_;
   bool is_active_ = false;

@@ -66,14 +66,7 @@ std::string prepare_persist_dir(const std::string& configured) {
 RollCall::RollCall(const std::string& persist_dir)
     : path_{persist_dir + "/clients"},
       file_{os::Descriptor::checked(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600),
-                                    "open " + printable(path_))} {
-  std::uint64_t supervisors = 0;
-  if (::pread(file_.get(), &supervisors, sizeof supervisors, 0) < 0)
-    os::throw_errno("read " + printable(path_));
-  ++supervisors;
-  if (::pwrite(file_.get(), &supervisors, sizeof supervisors, 0) < 0)
-    os::throw_errno("write " + printable(path_));
-}
+                                    "open " + printable(path_))} {}
 
 os::Descriptor RollCall::lock_for(ChannelId channel) const {
   // Its own open file description, to which the lock belongs.

@@ -11,13 +11,10 @@ namespace tuowei2::supervisor {
 /// be.
 std::string prepare_persist_dir(const std::string& configured);
 
-/// A file in persist-dir through which a supervisor and the clients of an earlier one learn of each other.
-///
-/// Each client holds a lock on the byte at its channel's id, which ends with its process. The file's first
-/// word counts supervisors: a client that sees it move starts nothing that an earlier one handed over.
+/// A file in persist-dir that tells a supervisor which clients of an earlier one are alive. Each holds a lock
+/// on the byte at its channel's id, which ends with its process.
 class RollCall {
  public:
-  /// Counts this supervisor in. The folder's lock must be held.
   explicit RollCall(const std::string& persist_dir);
 
   /// Read-only, for the client to keep.

@@ -8,7 +8,8 @@
 namespace tuowei2::supervisor {
 namespace {
 
-constexpr std::size_t kOutboxBytesPerTurn = std::size_t{96} << 10;
+/// Little enough that it is still in the nearest cache when it is checksummed and handed over.
+constexpr std::size_t kOutboxBytesPerTurn = std::size_t{32} << 10;
 constexpr std::size_t kRoomForAnyReceipt = 2 * kMaxReasonBytes;
 
 template <class Fixed>
