@@ -110,7 +110,7 @@ TEST(Consuming, a_rolling_deploy_under_load_loses_repeats_and_reorders_nothing) 
   scene.create_group(0);
   std::deque<Worker*> fleet;
   for (int i = 0; i < 3; ++i) fleet.push_back(&scene.start(ConsumerRole{.concurrency = 4}));
-  scene.start(SenderRole{.gap = 200us, .keys = 40, .most_work = 500us});
+  scene.start(SenderRole{.gap = 200us, .keys = 40, .most_work = 500us, .keeps_pace = true});
   for (int replaced = 0; replaced < 9; ++replaced) {
     scene.wait_for_ends(scene.record().count<checker::Ended>() + 200);
     fleet.push_back(&scene.start(ConsumerRole{.concurrency = 4}));

@@ -36,7 +36,7 @@ TEST(Storage, a_clean_stop_under_load_repeats_nothing) {
   TestScene scene;
   scene.create_group(0);
   scene.start(ConsumerRole{.concurrency = 4});
-  scene.start(SenderRole{.gap = 100us, .most_work = 200us});
+  scene.start(SenderRole{.gap = 100us, .most_work = 200us, .keeps_pace = true});
   for (int round = 0; round < 3; ++round) {
     scene.wait_for_ends(scene.record().count<checker::Ended>() + 300);
     scene.supervisor().stop();

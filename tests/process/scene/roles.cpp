@@ -57,8 +57,9 @@ checker::Message Poster::post(const Post& post) {
   const std::string key = key_text(post.key);
   const Message message{.event = event, .payload = payload, .key = key};
 
-  const auto record_outcome = [&record = record_, number, wait = post.wait](const Status& status,
-                                                                            const Receipt& receipt) {
+  const auto record_outcome = [&record = record_, number, wait = post.wait, unhandled = unhandled_](
+                                  const Status& status, const Receipt& receipt) {
+    if (wait == Wait::kHandled) --*unhandled;
     if (status.ok()) {
       record.add(checker::Confirmed{number, level_of(wait), receipt.id});
     } else if (status.code() != TUOWEI2_OUTCOME_UNKNOWN) {
@@ -66,6 +67,7 @@ checker::Message Poster::post(const Post& post) {
     }
   };
   record_.add(checker::SendBegun{number, process_, thread_, post.key, post.targets, 0});
+  if (post.wait == Wait::kHandled) ++*unhandled_;
   try {
     if (post.wait == Wait::kAccepted) {
       client_.send(message);
@@ -74,6 +76,7 @@ checker::Message Poster::post(const Post& post) {
     }
     record_.add(checker::Accepted{number});
   } catch (const Error& failure) {
+    if (post.wait == Wait::kHandled) --*unhandled_;
     record_.add(checker::Refused{number});
     if (failure.code() != TUOWEI2_NOT_SENT) throw;
   }

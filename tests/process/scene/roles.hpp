@@ -1,6 +1,8 @@
 // Senders and consumers that record all that they do. Each message carries the script for its own handler.
 #pragma once
 
+#include <atomic>
+
 #include "process/scene/record.hpp"
 #include "support/supervisor.hpp"
 
@@ -38,6 +40,8 @@ struct SenderRole {
   /// Some posts are then keyless or large, wait for a higher level, are retried, or are fatal.
   bool varied = false;
   bool may_be_fatal = false;
+  /// It stays only a few hundred messages ahead of the handlers, or a loaded machine would never drain them.
+  bool keeps_pace = false;
   std::uint64_t seed = 1;
 };
 
@@ -71,12 +75,16 @@ class Poster {
   /// Records a send that timed out as such. Throws any other failure.
   checker::Message post(const Post& post);
   void flush();
+  /// How many of its posts are waiting to be confirmed as handled.
+  std::uint32_t unhandled() const { return *unhandled_; }
 
  private:
   Client& client_;
   Record& record_;
   checker::Process process_;
   checker::Thread thread_;
+  /// Callbacks may outlive this.
+  std::shared_ptr<std::atomic<std::uint32_t>> unhandled_ = std::make_shared<std::atomic<std::uint32_t>>();
 };
 
 /// The message that a payload is, or 0 if it is damaged.

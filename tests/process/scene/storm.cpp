@@ -58,7 +58,8 @@ class Weather {
             .most_work = 2ms,
             .most_filler_bytes = 1000,
             .varied = group != kAbsent,
-            .may_be_fatal = true};
+            .may_be_fatal = true,
+            .keeps_pace = group != kAbsent};
   }
 
   ConsumerRole consumer(ConsumerRole role) const {

@@ -25,18 +25,22 @@ Post random_post(const SenderRole& role, std::mt19937_64& random) {
   post.script.fatal = role.may_be_fatal && one_in(500);
   if (one_in(1000)) post.filler_bytes = 70'000 + random() % 100'000;  // Too large for the ring itself.
   if (one_in(10)) post.wait = one_in(20) ? Wait::kDurable : one_in(3) ? Wait::kHandled : Wait::kStored;
+  if (role.keeps_pace && random() % 50 == 0) post.wait = Wait::kHandled;
   return post;
 }
 
 void send_stream(Client& client, Record& record, const Part& part, const SenderRole& role,
                  std::uint32_t thread) {
   constexpr std::uint64_t kLongestBurst = 16;
+  constexpr std::uint32_t kMostUnhandled = 10;
   std::mt19937_64 random{role.seed * role.threads + thread};
   Poster poster{client, record, part.process};
   for (std::uint64_t sent = 0; sent < role.count && !ending;) {
     const std::uint64_t burst = std::min(role.count - sent, 1 + random() % kLongestBurst);
     for (std::uint64_t i = 0; i < burst && !ending; ++i, ++sent) poster.post(random_post(role, random));
     std::this_thread::sleep_for(role.gap * burst);
+    while (role.keeps_pace && poster.unhandled() > kMostUnhandled && !ending)
+      std::this_thread::sleep_for(1ms);
   }
   poster.flush();
 }
