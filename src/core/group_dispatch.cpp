@@ -162,6 +162,9 @@ void Group::advance_cursor(MessageId readable) {
       continue;
 
     const MessageView message{*found.message};
+    // Its successors usually lie just after it, and are not in the cache if they have had to wait.
+    layout::prefetch_ahead<layout::Intent::kRead, 2048>(message.bytes().data() + message.size(),
+                                                        message.size());
     const KeyHash key = key_of(message, context_.key_seed);
     KeyState keyless;
     KeyState& state = is_business_key(key) ? keys_[key] : keyless;
