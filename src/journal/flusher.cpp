@@ -7,6 +7,7 @@ namespace tuowei2::journal {
 namespace {
 
 constexpr std::size_t kMaxWritesInFlight = 16;
+constexpr Duration kLeastSyncSpacing = std::chrono::milliseconds{1};
 constexpr Duration kFirstRewriteDelay = std::chrono::milliseconds{10};
 constexpr std::uint32_t kMaxRewriteDoublings = 7;
 
@@ -26,7 +27,8 @@ void Flusher::add_segment(std::shared_ptr<File> file, Position start) {
 }
 
 bool Flusher::pump(Instant now, MessageId last_id) {
-  if (timed_ < tail_.committed()) {
+  const bool is_streaming = timed_ < tail_.committed();
+  if (is_streaming) {
     timed_ = tail_.committed();
     // A quarter of the interval is left for the sync itself.
     sync_due_ = std::min(sync_due_, now + options_.fsync_interval / 4 * 3);
@@ -42,12 +44,17 @@ bool Flusher::pump(Instant now, MessageId last_id) {
     }
     if (now < retry_at_) return false;
   }
-  return advance(last_id);
+  // A sync costs this thread several system calls. While records stream in, more of them share each one; a
+  // pause in the stream is synced at once.
+  const bool had_mark = mark_.has_value();
+  const bool started = advance(last_id, !is_streaming || now - marked_at_ >= kLeastSyncSpacing);
+  if (mark_ && !had_mark) marked_at_ = now;
+  return started;
 }
 
 void Flusher::hurry(MessageId last_id) {
   sync_requested_ = true;
-  if (!must_rewrite_ || !is_busy()) advance(last_id);
+  if (!must_rewrite_ || !is_busy()) advance(last_id, true);
 }
 
 Instant Flusher::next_deadline() const {
@@ -70,7 +77,7 @@ bool Flusher::can_sync() const {
   return mark_ && syncs_ == 0 && (writes_.empty() ? submitted_ : *writes_.begin()) >= mark_->end;
 }
 
-bool Flusher::advance(MessageId last_id) {
+bool Flusher::advance(MessageId last_id, bool may_sync) {
   if (must_rewrite_) {
     must_rewrite_ = false;
     retry_at_ = kNever;
@@ -78,7 +85,7 @@ bool Flusher::advance(MessageId last_id) {
     mark_.reset();
     sync_requested_ = true;
   }
-  if (is_sync_urgent()) {
+  if (may_sync && is_sync_urgent()) {
     tail_.seal();
     mark_ = {tail_.committed(), last_id};
     timed_ = tail_.committed();

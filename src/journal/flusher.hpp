@@ -44,7 +44,7 @@ class Flusher {
   bool is_sync_urgent() const;
   bool can_write() const;
   bool can_sync() const;
-  bool advance(MessageId last_id);
+  bool advance(MessageId last_id, bool may_sync);
   void start_next_write();
   void start_write(const Target& target, Position position, std::span<std::byte> bytes);
   void start_syncs();
@@ -63,6 +63,7 @@ class Flusher {
   std::uint32_t syncs_ = 0;
   bool sync_requested_ = false;
   Position timed_;  // All before this has a sync or a deadline for one.
+  Instant marked_at_{};
   Instant sync_due_ = kNever;
   MessageId durable_id_ = 0;
 
