@@ -28,6 +28,20 @@ inline std::atomic_ref<FrameHeader> frame_at(const std::byte* place) {
   return shared(*reinterpret_cast<const FrameHeader*>(place));
 }
 
+/// Takes lines back from their last reader before they are written, so that stores do not queue up behind
+/// them. The second mapping covers the ring's end.
+[[gnu::always_inline]] inline void prepare_to_write(const std::byte* next_frame, std::size_t stride) {
+  constexpr std::size_t kAheadBytes = 2048;
+  const std::byte* end = next_frame + kAheadBytes;
+  for (const std::byte* line = end - std::min<std::size_t>(stride, 512); line < end; line += 64) {
+#if defined(__x86_64__)
+    asm volatile("prefetchw %0" : : "m"(*line));  // The builtin needs a flag that users may not pass.
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+}
+
 /// Another process's `sleeps` word, and the last value that we acted on.
 struct SleepWatch {
   const std::uint64_t* sleeps;
@@ -77,6 +91,7 @@ struct DirectWriter {
     shared(ring.sent).store(sequence, std::memory_order_relaxed);
     shared(ring.newest_bytes).store(position, std::memory_order_release);
     shared(ring.written_bytes).store(position + stride, std::memory_order_release);
+    prepare_to_write(frame + stride, stride);
 
     // order[nap]: the processor may delay the stores above, briefly, but the compiler must not.
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -113,6 +128,7 @@ struct DirectRun {
       const std::span payload{frame + sizeof header, payload_bytes};
       next = frame += direct_stride(payload_bytes);
       sequence = number + 1;
+      __builtin_prefetch(frame + 512);
       take(payload, number);
     }
   }
