@@ -3,5 +3,6 @@ sqlite = dependency('sqlite3', include_type: 'system')
 examples = [
   executable('order_service', 'orders/order_service.cpp', dependencies: libtuowei2),
   executable('services', 'orders/services.cpp', dependencies: libtuowei2),
+  executable('feed_demo', 'feed/feed.cpp', dependencies: libtuowei2),
   executable('idempotent_ledger', 'idempotent_ledger.cpp', dependencies: [libtuowei2, sqlite]),
 ]
