@@ -42,6 +42,7 @@ void write_counters(JsonWriter& json, const GroupCounters& counters) {
     json.field("timedOut", counters.timed_out);
     json.field("dead", counters.dead);
     json.field("dropped", counters.dropped);
+    json.field("gatedMs", counters.gated);
   });
 }
 
@@ -155,6 +156,12 @@ void write_json(JsonWriter& json, const Snapshot& snapshot) {
     json.field("received", snapshot.received);
     json.field("unrouted", snapshot.unrouted);
     json.field("duplicates", snapshot.duplicates);
+    const StageDepths depths = stage_depths(snapshot);
+    json.name("stages").object([&] {
+      json.field("route", depths.route);
+      json.field("sequence", depths.sequence);
+      json.field("gate", depths.gate);
+    });
     write_journal(json.name("journal"), snapshot.journal);
     json.field("warnings", snapshot.warnings);
     write_direct_lane(json, snapshot);

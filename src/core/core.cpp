@@ -223,6 +223,7 @@ void Core::delete_group(Group& group) {
   context_.observer.inform(deleted);
   context_.waiters.on_abandon(group.name(), group.ledger().unsettled, context_.store.next_id());
   group.dismiss_all(TUOWEI2_NOT_FOUND, deleted);
+  if (group.definition().temporary) totals_.former_temporary_groups.add(group.counters());
   std::erase_if(groups_, [&](const auto& one) { return one.get() == &group; });
   context_.record(change::GroupDeleted{id});
   rebuild_routes();

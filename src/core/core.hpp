@@ -23,6 +23,7 @@ struct Totals {
   std::uint64_t received = 0;
   std::uint64_t unrouted = 0;
   std::uint64_t duplicates = 0;
+  GroupCounters former_temporary_groups;
 };
 
 struct Joined {

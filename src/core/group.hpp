@@ -7,11 +7,14 @@
 //   group_members.cpp    joining, leaving, eviction and the ack window
 //   group_backlog.cpp    an operator's changes to the backlog
 //   group_report.cpp     its snapshot
+//   group_watch.cpp      what waits where, for metrics and traces
 #pragma once
 
 #include "core/context.hpp"
 #include "core/placement.hpp"
+#include "core/sampler.hpp"
 #include "model/snapshot.hpp"
+#include "model/trace.hpp"
 
 namespace tuowei2::core {
 
@@ -108,6 +111,10 @@ class Group {
 
   GroupSnapshot snapshot();
   std::vector<BlockedKey> blocked_keys();
+  /// None is ever lower than it was last time.
+  GroupCounters counters();
+  /// Sets its state in those of `messages` that it has, unsettled or as dead letters.
+  void locate(std::span<MessageTrace> messages);
   /// Empty below half of max-backlog.
   std::string backlog_warning() const;
 
@@ -141,6 +148,7 @@ class Group {
   static Flight* flight_of(Instance& instance, const layout::Attempt& attempt);
   void start(Instance& instance, Flight& flight);
   void free_flight(Instance& instance, Flight& flight);
+  void learn_handler_time(Instance& instance, const Flight& flight);
   void note_ack(Instance& instance, const Flight& flight, std::string_view reply);
   void flush_acks(const Instance& instance);
   void on_superseded_result(Instance& instance, Flight& flight, const Report& report);
@@ -176,6 +184,11 @@ class Group {
   std::vector<std::string> reasons_for_standing_still(const GroupSnapshot& state);
   BlockedKey describe_key(KeyHash key, MessageView head, const Flight* flight, const Instance* owner);
 
+  // group_watch.cpp
+  void watch_gates();
+  void count_waiting(GroupSnapshot& state);
+  void locate_unsettled(std::span<MessageTrace* const> messages);
+
   void note(Step step, MessageId id, std::string_view instance, std::string_view detail = {}) {
     context_.observer.note({step, id, name(), instance, detail});
   }
@@ -207,6 +220,7 @@ class Group {
   KeyHeap<Instant> retry_timers_;
 
   RateGate gate_;
+  Instant gated_since_ = kNever;   // The last turn, if it left messages waiting on a limit.
   std::size_t unstarted_ = 0;      // Over all instances.
   std::size_t busy_slots_ = 0;     // Heads, and superseded handlers of instances that are not silent.
   bool slots_are_scarce_ = false;  // The group's concurrency is below the sum of its instances'.
@@ -217,6 +231,8 @@ class Group {
   MessageId scan_end_ = 0;
   std::pair<MessageId, WallTime> oldest_;  // The last answer, so that asking again reads nothing.
 
+  Sampler sampler_;
+  std::uint64_t delivered_shown_ = 0;
   bool wants_turn_ = true;
   bool stalled_ = false;
   std::uint32_t budget_ = 0;  // Messages that this turn may still look at.

@@ -9,6 +9,7 @@ bool Group::take_turn(MessageId readable) {
   stalled_ = false;
   budget_ = kMessagesPerTurn;
   if (next_tick_ <= now) tick();
+  sampler_.keep_time(now);
 
   gate_.refill(now, unstarted_);
   for (Instance* instance : placement_.live()) {
@@ -29,6 +30,7 @@ bool Group::take_turn(MessageId readable) {
     advance_cursor(readable);
   }
   watch_backlog();
+  watch_gates();
   plan_next_turn();
   return budget_ != kMessagesPerTurn;
 }
@@ -111,6 +113,9 @@ bool Group::may_dispatch() const {
   flight.awaited = message.has(layout::kWantsOutcomes);
   flight.alone = alone;
   flight.slow = flight.timed_out = false;
+  flight.sample_weight = sampler_.weigh_next();
+  if (flight.sample_weight != 0) [[unlikely]]
+    flight.started = context_.now.steady - (context_.now.wall - message.timestamp());
   if (state.in_flight()) {
     instance.flights[state.last_ticket].next = ticket;
   } else {

@@ -33,7 +33,7 @@ GroupSnapshot Group::snapshot() {
                     .waiting_keys = keys_.waiting_keys(),
                     .retrying = ledger_.retries.size(),
                     .dead_letters = ledger_.dead.size(),
-                    .counters = counters_};
+                    .counters = counters()};
   for_each_instance([&](const Instance& instance) {
     out.in_flight += instance.running + instance.unstarted;
     out.instances.push_back({instance.name(), word_for(instance.standing), instance.registration.patterns,
@@ -52,6 +52,7 @@ GroupSnapshot Group::snapshot() {
                found.message != nullptr ? MessageView{*found.message}.timestamp() : context_.now.wall};
   }
   if (oldest != 0) out.oldest_age = std::max(context_.now.wall - oldest_.second, Duration::zero());
+  count_waiting(out);
   out.held_back_by = reasons_for_standing_still(out);
   return out;
 }

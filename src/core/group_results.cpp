@@ -43,6 +43,8 @@ bool Group::on_start(Instance& instance, const layout::Attempt& attempt) {
   Flight* flight = flight_of(instance, attempt);
   if (flight == nullptr) return true;
   if (flight->state != Flight::State::kHandedOver || !flight->is_head) return false;
+  if (flight->sample_weight != 0 && flight->retry_count == 0) [[unlikely]]
+    counters_.delivery_delay.add(context_.now.steady - flight->started, flight->sample_weight);
   start(instance, *flight);
   --instance.unstarted;
   --unstarted_;
@@ -59,13 +61,20 @@ void Group::free_flight(Instance& instance, Flight& flight) {
   instance.free_tickets.push_back(ticket_of(instance, flight));
 }
 
+[[gnu::always_inline]] inline void Group::learn_handler_time(Instance& instance, const Flight& flight) {
+  const Duration time = context_.now.steady - flight.started;
+  instance.window.learn(time, instance.concurrency);
+  if (flight.sample_weight != 0) [[unlikely]]
+    counters_.handler_time.add(time, flight.sample_weight);
+}
+
 bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::string_view reply) {
   Flight* flight = flight_of(instance, attempt);
   if (flight == nullptr || flight->state != Flight::State::kRunning) [[unlikely]] {
     return on_report(instance, {.kind = layout::kAck, .attempt = attempt, .text = reply});
   }
   --instance.running;
-  instance.window.learn(context_.now.steady - flight->started, instance.concurrency);
+  learn_handler_time(instance, *flight);
   note_ack(instance, *flight, reply);
   if (flight->next != layout::kNoTicket) {
     instance.flights[flight->next].is_head = true;
@@ -137,7 +146,7 @@ bool Group::on_report(Instance& instance, const Report& report) {
     --counters_.delivered;
     take_back(instance, *flight);
   } else {
-    instance.window.learn(context_.now.steady - flight->started, instance.concurrency);
+    learn_handler_time(instance, *flight);
     const bool fatal = report.kind == layout::kFatal;
     const std::string_view usual = fatal ? "the handler gave up on it" : "the handler asked for a retry";
     fail(instance, *flight, fatal ? Failure::kFatal : Failure::kRetry,

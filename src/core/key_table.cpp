@@ -14,6 +14,7 @@ void KeyTable::grow() {
 }
 
 void KeyTable::forget_waiting() {
+  parked_ = 0;
   pool_.clear();
   free_.clear();
   for_each([&](KeyState& state) {

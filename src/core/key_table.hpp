@@ -89,6 +89,7 @@ class KeyTable {
 
   Waiting& waiting(const KeyState& state) { return pool_[state.waiting - 1]; }
   std::size_t waiting_keys() const { return pool_.size() - free_.size(); }
+  std::size_t parked() const { return parked_; }
 
   void park(KeyState& state, MessageId id) {
     if (state.waiting == 0) {
@@ -100,7 +101,9 @@ class KeyTable {
       free_.pop_back();
     }
     Waiting& parked = waiting(state);
+    parked_ -= parked.ids.size();
     parked.ids.insert(id);
+    parked_ += parked.ids.size();
     if (parked.listed != parked.ids.head()) parked.listed = 0;
   }
 
@@ -108,6 +111,7 @@ class KeyTable {
   void unpark(KeyState& state) {
     Waiting& parked = waiting(state);
     parked.ids.pop();
+    --parked_;
     parked.listed = 0;
     if (parked.ids.empty()) free_.push_back(std::exchange(state.waiting, 0));
   }
@@ -144,6 +148,7 @@ class KeyTable {
   std::uint32_t unused_ = 0;
   std::deque<Waiting> pool_;
   std::vector<std::uint32_t> free_;
+  std::size_t parked_ = 0;
 };
 
 }  // namespace tuowei2::core

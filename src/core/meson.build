@@ -2,5 +2,6 @@ core = declare_dependency(
   dependencies: [model, xxhash],
   link_with: static_library('core',
     'core.cpp', 'dedup_window.cpp', 'group_backlog.cpp', 'group_dispatch.cpp', 'group_members.cpp',
-    'group_report.cpp', 'group_results.cpp', 'id_queue.cpp', 'key_table.cpp', 'ledger.cpp', 'placement.cpp', 'router.cpp',
+    'group_report.cpp', 'group_results.cpp', 'group_watch.cpp',
+    'id_queue.cpp', 'key_table.cpp', 'ledger.cpp', 'placement.cpp', 'router.cpp',
     dependencies: [model, xxhash]))

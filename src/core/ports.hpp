@@ -84,6 +84,7 @@ class Observer {
   virtual void note(const Note& note) = 0;
   virtual void inform(const std::string& line) = 0;
   virtual void warn(const std::string& line) = 0;
+  virtual void report_error(const std::string& line) { warn(line); }
 
   bool follows_every_message = false;
 };

@@ -27,6 +27,7 @@ void Flusher::add_segment(std::shared_ptr<File> file, Position start) {
 }
 
 bool Flusher::pump(Instant now, MessageId last_id) {
+  if (!mark_ && sync_began_ != kNever) sync_time_.add(now - std::exchange(sync_began_, kNever));
   const bool is_streaming = timed_ < tail_.committed();
   if (is_streaming) {
     timed_ = tail_.committed();
@@ -48,7 +49,7 @@ bool Flusher::pump(Instant now, MessageId last_id) {
   // pause in the stream is synced at once.
   const bool had_mark = mark_.has_value();
   const bool started = advance(last_id, !is_streaming || now - marked_at_ >= kLeastSyncSpacing);
-  if (mark_ && !had_mark) marked_at_ = now;
+  if (mark_ && !had_mark) marked_at_ = sync_began_ = now;
   return started;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "journal/tail.hpp"
+#include "model/histogram.hpp"
 
 namespace tuowei2::journal {
 
@@ -30,6 +31,8 @@ class Flusher {
   /// Empty unless a write or sync has failed since the last good sync.
   const std::string& failure() const { return failure_; }
   std::uint32_t failed_attempts() const { return failed_attempts_; }
+  /// Of the syncs that pump() began, with the writes that they waited for.
+  const Histogram& sync_time() const { return sync_time_; }
 
  private:
   struct Target {
@@ -66,6 +69,8 @@ class Flusher {
   Instant marked_at_{};
   Instant sync_due_ = kNever;
   MessageId durable_id_ = 0;
+  Instant sync_began_ = kNever;
+  Histogram sync_time_;
 
   bool must_rewrite_ = false;
   Instant retry_at_ = kNever;

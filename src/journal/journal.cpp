@@ -141,7 +141,8 @@ JournalSnapshot Journal::snapshot() const {
                            .disk_total_bytes = space.total_bytes,
                            .disk_free_bytes = space.free_bytes,
                            .writer = std::string{disk_.writer_name()},
-                           .trouble = std::string{trouble()}};
+                           .trouble = std::string{trouble()},
+                           .sync_time = flusher_->sync_time()};
   for (const Segment& segment : catalog_.segments) snapshot.bytes += segment.file_bytes;
   return snapshot;
 }

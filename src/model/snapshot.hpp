@@ -1,6 +1,7 @@
 // The supervisor's state at one moment, as tools show it.
 #pragma once
 
+#include "model/histogram.hpp"
 #include "model/settings.hpp"
 
 namespace tuowei2 {
@@ -14,6 +15,11 @@ struct GroupCounters {
   std::uint64_t timed_out = 0;
   std::uint64_t dead = 0;
   std::uint64_t dropped = 0;
+  Duration gated{};          // While messages waited and a rate or concurrency limit was reached.
+  Histogram delivery_delay;  // From being stored to the first start. This and the next are sampled.
+  Histogram handler_time;
+
+  void add(const GroupCounters& other);
 };
 
 struct InstanceSnapshot {
@@ -54,6 +60,8 @@ struct GroupSnapshot {
   std::uint64_t retrying = 0;
   std::uint64_t dead_letters = 0;
   Duration oldest_age{};
+  std::uint64_t behind_key = 0;  // Of the backlog: those known to wait for an earlier message of their key,
+  std::uint64_t at_gate = 0;     // ... and all others that are not running.
   GroupCounters counters;
   std::vector<std::string> held_back_by;  // Why it is not moving, as sentences. Empty if nothing holds it.
   std::vector<InstanceSnapshot> instances;
@@ -70,6 +78,7 @@ struct JournalSnapshot {
   std::uint64_t disk_free_bytes = 0;
   std::string writer;   // io_uring or plain.
   std::string trouble;  // Why messages cannot be stored, or empty.
+  Histogram sync_time;
 };
 
 // The direct lane's counts are what its clients have written in shared memory.
@@ -115,6 +124,18 @@ struct Snapshot {
   std::vector<DirectSubscriberSnapshot> direct_subscribers;
   std::vector<std::string> warnings;
   std::vector<GroupSnapshot> groups;
+  std::uint64_t max_shm_bytes = 0;
+  std::uint64_t in_outboxes = 0;  // Sends that are not stored yet. An estimate where there are many.
+  GroupCounters former_temporary_groups;
 };
+
+/// How many messages wait at each stage. Past routing, a message counts once for each of its groups.
+struct StageDepths {
+  std::uint64_t route = 0;
+  std::uint64_t sequence = 0;
+  std::uint64_t gate = 0;
+};
+
+StageDepths stage_depths(const Snapshot& snapshot);
 
 }  // namespace tuowei2

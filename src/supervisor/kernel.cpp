@@ -38,6 +38,7 @@ ByteBuffer encode_for_board(const std::vector<Blockage>& blockages) {
 
 journal::Log journal_log(core::Observer& observer) {
   return [&observer](journal::Severity severity, std::string_view text) {
+    if (severity == journal::Severity::kError) return observer.report_error(std::string{text});
     severity == journal::Severity::kInfo ? observer.inform(std::string{text})
                                          : observer.warn(std::string{text});
   };
@@ -260,7 +261,8 @@ Snapshot Kernel::snapshot(const std::optional<std::string>& only_group) {
                  .received = core_.totals().received,
                  .unrouted = core_.totals().unrouted,
                  .duplicates = core_.totals().duplicates,
-                 .journal = journal_.snapshot()};
+                 .journal = journal_.snapshot(),
+                 .former_temporary_groups = core_.totals().former_temporary_groups};
   if (!trouble_.empty()) state.warnings.push_back(trouble_);
   for (const Blockage& blockage : core_.blockages()) state.warnings.push_back(blockage.reason);
   for (const std::unique_ptr<core::Group>& group : core_.groups()) {
