@@ -12,6 +12,10 @@ namespace tuowei2::config {
 enum class Fsync : std::uint8_t { kBatch, kAlways };
 enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarn, kError, kOff };
 
+LogLevel parse_log_level(std::string_view text);
+/// Empty if it is no level.
+std::string_view format_log_level(LogLevel level);
+
 struct Settings {
   /// A loopback `host:port` in one spelling (`localhost` has become `127.0.0.1`), or an absolute socket path.
   std::string registry_address = "127.0.0.1:9876";

@@ -18,6 +18,8 @@ namespace {
 using Text = std::string_view;
 using std::chrono::milliseconds;
 
+const std::initializer_list<Text> kLogLevelWords{"debug", "info", "warn", "error", "off"};
+
 constexpr std::uint64_t kKiB = 1024;
 constexpr std::uint64_t kMiB = 1024 * kKiB;
 constexpr std::uint64_t kGiB = 1024 * kMiB;
@@ -29,11 +31,6 @@ Duration parse_milliseconds(Text text) {
 std::string parse_name(Text text) {
   check_name("the name", text);
   return std::string{text};
-}
-
-LogLevel parse_log_level(Text text) {
-  if (is_word(text, "warning")) return LogLevel::kWarn;
-  return static_cast<LogLevel>(parse_word(text, {"debug", "info", "warn", "error", "off"}));
 }
 
 std::vector<Key> make_keys() {
@@ -96,6 +93,16 @@ std::size_t edit_distance(Text from, Text to) {
 }
 
 }  // namespace
+
+LogLevel parse_log_level(std::string_view text) {
+  if (is_word(text, "warning")) return LogLevel::kWarn;
+  return static_cast<LogLevel>(parse_word(text, kLogLevelWords));
+}
+
+std::string_view format_log_level(LogLevel level) {
+  const auto place = static_cast<std::size_t>(level);
+  return place < kLogLevelWords.size() ? kLogLevelWords.begin()[place] : "";
+}
 
 const std::vector<Key>& keys() {
   static const std::vector<Key> table = make_keys();

@@ -1,8 +1,10 @@
 // What operators ask of the supervisor. One connection carries any number of requests, one at a time.
 #pragma once
 
+#include "config/config.hpp"
 #include "model/changes.hpp"
 #include "model/snapshot.hpp"
+#include "model/trace.hpp"
 
 namespace tuowei2::control {
 
@@ -26,6 +28,35 @@ struct DeadLetterEntry {
 /// In id order. An empty page is the end.
 struct DeadLetterPage {
   std::vector<DeadLetterEntry> entries;
+};
+
+// A TraceQuery is answered by a Trace.
+
+/// Answered by a LogState. Only the supervisor's own user and root may set a field.
+struct SetLog {
+  std::optional<config::LogLevel> level;
+  std::optional<bool> messages;
+};
+
+struct LogState {
+  config::LogLevel level{};
+  bool messages = false;
+};
+
+/// For the supervisor's own user and root. Answered by a MemoryPage, with one memfd for each entry.
+struct OpenMemory {
+  std::uint64_t after = 0;
+};
+
+struct MemoryEntry {
+  std::uint64_t number = 0;  // Rises in the order of attaching.
+  std::int32_t pid = 0;
+  std::string member;  // `group/instance`, for a subscription.
+};
+
+/// An empty page is the end.
+struct MemoryPage {
+  std::vector<MemoryEntry> entries;
 };
 
 // The rest change something, are for the supervisor's own user and root, and are answered by Done once the

@@ -9,9 +9,10 @@
 namespace tuowei2::control {
 
 using Request = std::variant<Attach, GetSnapshot, ListDeadLetters, CreateGroup, DeleteGroup, SeekGroup,
-                             PauseGroup, SetGroup, RedriveDeadLetters, PurgeDeadLetters, DirectAttach>;
+                             PauseGroup, SetGroup, RedriveDeadLetters, PurgeDeadLetters, DirectAttach,
+                             TraceQuery, SetLog, OpenMemory>;
 using Reply = std::variant<Refusal, Attached, Snapshot, DeadLetterPage, Done, DirectIntroduction,
-                           DirectAttached, DirectWarning>;
+                           DirectAttached, DirectWarning, Trace, LogState, MemoryPage>;
 
 /// The same in every version, so that each side can name the other's.
 struct Envelope {

@@ -20,6 +20,7 @@ Channel::Channel(const control::Attach& request, std::vector<os::Descriptor> des
                  std::uint64_t max_payload_bytes, std::function<void()> on_closed)
     : id_{request.resume ? request.resume->channel : 1 + os::random_word() % (kChannelIdLimit - 1)},
       client_{request.client},
+      member_{request.registration ? request.registration->group + "/" + request.registration->instance : ""},
       shape_{kind_of(request), request.resume ? request.resume->max_payload_bytes : max_payload_bytes},
       on_closed_{std::move(on_closed)} {
   const std::size_t expected = std::size_t{1} + (request.registration ? 1 : 0) + (request.resume ? 1 : 0);
@@ -39,6 +40,19 @@ Channel::Channel(const control::Attach& request, std::vector<os::Descriptor> des
   header.kind = kind_of(request);
   header.channel_id = id_;
   header.max_payload_bytes = max_payload_bytes;
+}
+
+std::uint64_t Channel::waiting_sends() const {
+  constexpr std::uint64_t kMostCounted = 128;
+  if (!member_.empty()) return 0;
+  layout::RingReader outbox{shape_.up(mapping_.data())};
+  const std::size_t bytes = outbox.refresh();
+  std::uint64_t count = 0;
+  for (auto frame = outbox.peek(); frame && count < kMostCounted; frame = outbox.peek()) {
+    outbox.pop(*frame);
+    ++count;
+  }
+  return count == 0 ? 0 : count * bytes / (bytes - outbox.unread_bytes());
 }
 
 void Channel::wake(std::uint32_t waiting) {

@@ -20,6 +20,11 @@ class Channel final : public Peer {
   std::uint64_t client() const { return client_; }
   std::size_t ring_bytes() const { return shape_.ring_bytes(); }
 
+  /// `group/instance`, or empty for a sender.
+  const std::string& member() const { return member_; }
+  /// The sends in its outbox. Past the first few, an estimate from their sizes.
+  std::uint64_t waiting_sends() const;
+
   int memory() const { return memory_.get(); }
   /// Readable once the client's process has died.
   int process() const { return process_.get(); }
@@ -39,6 +44,7 @@ class Channel final : public Peer {
 
   ChannelId id_;
   std::uint64_t client_;
+  std::string member_;
   layout::ChannelShape shape_;
   std::function<void()> on_closed_;
   os::Descriptor process_;

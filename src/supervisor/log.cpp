@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "model/names.hpp"
+#include "tuowei2/error.hpp"
 
 namespace tuowei2::supervisor {
 namespace {
@@ -94,8 +95,9 @@ class Log::Writer {
   std::thread thread_;
 };
 
-Log::Log(LogLevel level, bool log_messages) : level_{level}, writer_{std::make_unique<Writer>()} {
-  follows_every_message = log_messages || level == LogLevel::kDebug;
+Log::Log(LogLevel level, bool log_messages)
+    : level_{level}, log_messages_{log_messages}, writer_{std::make_unique<Writer>()} {
+  change({});
 }
 
 Log::~Log() { keep_time(kNever - std::chrono::seconds{1}); }
@@ -106,6 +108,24 @@ void Log::inform(const std::string& line) {
 
 void Log::warn(const std::string& line) {
   if (level_ <= LogLevel::kWarn) writer_->write("WARN", "[SUPERVISOR] " + printable(line));
+}
+
+void Log::report_error(const std::string& line) {
+  if (level_ <= LogLevel::kError) writer_->write("ERROR", "[SUPERVISOR] " + printable(line));
+}
+
+control::LogState Log::change(const control::SetLog& request) {
+  const std::string_view level = config::format_log_level(request.level.value_or(level_));
+  if (level.empty()) throw Error{TUOWEI2_INVALID, "there is no such log level"};
+  level_ = request.level.value_or(level_);
+  log_messages_ = request.messages.value_or(log_messages_);
+  follows_every_message = log_messages_ || level_ == LogLevel::kDebug;
+  // At any level, so that a log that falls silent says why.
+  if (request.level || request.messages) {
+    writer_->write("INFO",
+                   fmt::format("[LOG] an operator set log-level {}, log-messages {}", level, log_messages_));
+  }
+  return {level_, log_messages_};
 }
 
 void Log::note(const core::Note& note) {

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 
-#include "config/config.hpp"
+#include "control/admin.hpp"
 #include "core/ports.hpp"
 
 namespace tuowei2::supervisor {
@@ -20,9 +21,13 @@ class Log final : public core::Observer {
   void read_messages_from(core::Store* store) { store_ = store; }
 
   void note(const core::Note& note) override;
-  // Any thread may call these two.
+  // Any thread may call these three.
   void inform(const std::string& line) override;
   void warn(const std::string& line) override;
+  void report_error(const std::string& line) override;
+
+  /// Throws Error to refuse.
+  control::LogState change(const control::SetLog& request);
 
   /// Starts a new second of the rate limit if one has passed, and says how many lines the last one omitted.
   void keep_time(Instant now);
@@ -36,7 +41,8 @@ class Log final : public core::Observer {
     std::uint64_t omitted = 0;
   };
 
-  config::LogLevel level_;
+  std::atomic<config::LogLevel> level_;
+  bool log_messages_;
   core::Store* store_ = nullptr;
   std::array<Allowance, static_cast<std::size_t>(core::Step::kRefused) + 1> allowances_{};
   Instant second_ends_{};

@@ -12,4 +12,5 @@ supervisor = declare_dependency(
   link_with: static_library('supervisor',
     'direct_lane.cpp', 'direct_member.cpp', 'direct_registry.cpp',
     'access.cpp', 'channel.cpp', 'log.cpp', 'persist_dir.cpp', 'registry.cpp', 'run.cpp', 'session.cpp',
+    'registry_tools.cpp', 'trace/search.cpp', 'trace/tracer.cpp',
     dependencies: [kernel, config, spdlog]))

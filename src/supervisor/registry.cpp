@@ -21,7 +21,7 @@ bool only_reads(const control::Request& request) {
 }  // namespace
 
 Registry::Registry(const config::Settings& settings, Access access, os::Descriptor listener,
-                   os::Poller& poller, Kernel& kernel, const RollCall& roll_call, core::Observer& log)
+                   os::Poller& poller, Kernel& kernel, const RollCall& roll_call, Log& log)
     : settings_{settings},
       access_{std::move(access)},
       listener_{std::move(listener)},
@@ -31,9 +31,11 @@ Registry::Registry(const config::Settings& settings, Access access, os::Descript
       log_{log} {
   static_assert(kFirstTag == kSources);
   poller_.add(listener_.get(), os::Poller::Watch::kEachSignal, kFirstTag + kListener);
+  poller_.add(tracer_.descriptor(), os::Poller::Watch::kReadable, kTracerTag);
 }
 
 void Registry::on_ready(std::uint64_t tag, Instant now) {
+  if (tag == kTracerTag) return advance_trace();
   const std::uint64_t number = tag / kSources;
   const auto source = static_cast<Source>(tag % kSources);
   if (source != kSignal) next_sweep_ = std::min(next_sweep_, now + kSweepPeriod);
@@ -102,6 +104,7 @@ void Registry::handle(std::uint64_t number, Visitor& visitor, const control::Req
     if (const auto* attaching = std::get_if<control::Attach>(&request))
       return attach(number, visitor, *attaching);
     visitor.session.take_descriptors();
+    if (serve_tool(number, visitor, request)) return;
     if (!only_reads(request)) Access::check_may_operate(visitor.session.peer());
     visitor.answer = kernel_.answer(request);
     if (auto* snapshot = std::get_if<Snapshot>(&visitor.answer->reply)) complete(*snapshot);
@@ -172,6 +175,10 @@ void Registry::complete(Snapshot& snapshot) const {
   snapshot.persist_dir = settings_.persist_dir;
   snapshot.clients = channels_by_client_.size();
   snapshot.shm_bytes = shm_bytes_;
+  snapshot.max_shm_bytes = settings_.max_shm_bytes;
+  for (const auto& [number, visitor] : visitors_) {
+    if (visitor.channel) snapshot.in_outboxes += visitor.channel->waiting_sends();
+  }
 }
 
 void Registry::see_off(std::uint64_t number, const std::optional<control::Refusal>& refusal) {

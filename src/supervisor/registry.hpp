@@ -7,8 +7,10 @@
 #include "supervisor/channel.hpp"
 #include "supervisor/direct_lane.hpp"
 #include "supervisor/kernel.hpp"
+#include "supervisor/log.hpp"
 #include "supervisor/persist_dir.hpp"
 #include "supervisor/session.hpp"
+#include "supervisor/trace/tracer.hpp"
 
 namespace tuowei2::supervisor {
 
@@ -20,7 +22,7 @@ class Registry {
 
   /// `settings.persist_dir` is the folder in use.
   Registry(const config::Settings& settings, Access access, os::Descriptor listener, os::Poller& poller,
-           Kernel& kernel, const RollCall& roll_call, core::Observer& log);
+           Kernel& kernel, const RollCall& roll_call, Log& log);
 
   void on_ready(std::uint64_t tag, Instant now);
   /// Sends the answers that have become due, and clears away connections that are finished or have stalled.
@@ -33,6 +35,7 @@ class Registry {
  private:
   /// The low bits of a tag; the rest is the connection's number.
   enum Source : std::uint8_t { kListener, kSocket, kProcess, kSignal, kSources };
+  static constexpr std::uint64_t kTracerTag = kFirstTag + kSignal;  // No connection has that number.
 
   struct Visitor {
     Session session;
@@ -60,13 +63,20 @@ class Registry {
   bool send_due_answers();
   void sweep(Instant now);
 
+  // registry_tools.cpp
+  /// False if the request is none of theirs.
+  bool serve_tool(std::uint64_t number, Visitor& visitor, const control::Request& request);
+  void advance_trace();
+  void lend_memory(Session& session, std::uint64_t after) const;
+
   const config::Settings& settings_;
   Access access_;
   os::Descriptor listener_;
   os::Poller& poller_;
   Kernel& kernel_;
   const RollCall& roll_call_;
-  core::Observer& log_;
+  Log& log_;
+  trace::Tracer tracer_{settings_.persist_dir, kernel_.core()};
 
   std::map<std::uint64_t, Visitor> visitors_;
   DirectLane direct_{kernel_.core(), log_};

@@ -16,7 +16,7 @@ class Session {
   std::optional<control::Request> receive();
   std::vector<os::Descriptor> take_descriptors() { return std::exchange(descriptors_, {}); }
 
-  /// The descriptors go only with a connection's first reply, for which there is always room.
+  /// The descriptors go only if there is room, which a client that has read all earlier replies has left.
   void reply(const control::Reply& reply, std::span<const int> descriptors = {});
   void flush();
   /// Sends it with its descriptors, or does nothing and returns false while there is no room.

@@ -3,6 +3,8 @@
 #include <httplib.h>
 
 #include "control/snapshot_json.hpp"
+#include "status_html.hpp"
+#include "supervisor/http/metrics.hpp"
 
 namespace tuowei2::supervisor::http {
 namespace {
@@ -49,6 +51,7 @@ std::string render_json(const Snapshot& snapshot) {
 
 constexpr auto kLivePages = std::to_array<LivePage>({
     {"/healthz", kPlainText, [](const Snapshot&) { return std::string{"ok\n"}; }},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", render_metrics},
     {"/status.json", "application/json", render_json},
 });
 
@@ -92,6 +95,7 @@ class Site::Router final : private httplib::Server {
       response.set_header("Allow", "GET, HEAD");
       return refuse(response, 405, "HTTP is read-only here: make changes with tuowei2-cli");
     }
+    if (request.path == "/") return response.set_content(kStatusHtml, "text/html; charset=utf-8");
     const auto* page = std::ranges::find(kLivePages, request.path, &LivePage::path);
     if (page == kLivePages.end()) {
       return refuse(response, 404, "there is no such page: try /, /metrics, /healthz or /status.json");
