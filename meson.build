@@ -40,7 +40,8 @@ subdir('tools')
 # Declared here, so that the programs land at the top of the build folder.
 tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line, supervisor, mimalloc])
 tuowei2_cli = executable('tuowei2-cli', cli_sources,
-  dependencies: [command_line, control, journal, libtuowei2, simdjson, mimalloc])
+  dependencies: [command_line, control, journal, libtuowei2, simdjson, ncurses, mimalloc])
+shm_dump = executable('shm-dump', shm_dump_sources, dependencies: [command_line, control])
 
 subdir('examples')
 if get_option('benchmarks') or get_option('tests')

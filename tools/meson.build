@@ -1,3 +1,4 @@
 subdir('common')
 subdir('tuowei2d')
 subdir('cli')
+subdir('shm-dump')

@@ -4,12 +4,13 @@ namespace tuowei2::cli {
 namespace {
 
 Command whole_program() {
-  Command program{.name = "tuowei2-cli",
-                  .summary = "Sends and receives messages, and shows and steers the supervisor.",
-                  .example = "tuowei2-cli send --event sys.ping --payload hello --sync",
-                  .options = tools::config_options(),
-                  .subcommands = {send_command(), consume_command(), tail_command(), status_command(),
-                                  group_command(), dead_command(), journal_command()}};
+  Command program{
+      .name = "tuowei2-cli",
+      .summary = "Sends and receives messages, and shows and steers the supervisor.",
+      .example = "tuowei2-cli send --event sys.ping --payload hello --sync",
+      .options = tools::config_options(),
+      .subcommands = {send_command(), consume_command(), tail_command(), status_command(), top_command(),
+                      trace_command(), log_command(), group_command(), dead_command(), journal_command()}};
   program.options.push_back({"--json", "", "Print JSON, for programs"});
   return program;
 }

@@ -15,12 +15,12 @@ namespace {
 
 constexpr std::chrono::milliseconds kProgressInterval{200};
 
+}  // namespace
+
 /// fmt knows which characters take two columns, but tells only by how much it pads.
 std::size_t columns_of(std::string_view text) {
   return 2 * text.size() - fmt::formatted_size("{:<{}}", text, text.size());
 }
-
-}  // namespace
 
 void print_line(std::string_view line) {
   if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() || std::fputc('\n', stdout) == EOF) {

@@ -30,6 +30,8 @@ void note(std::string_view line);
 /// `1 message` or `2 messages`.
 std::string counted(std::uint64_t count, std::string_view noun);
 std::string joined(std::span<const std::string> items);
+/// Its width on a terminal.
+std::size_t columns_of(std::string_view text);
 
 /// Prints its rows in aligned columns. Cells may hold any text.
 class Table {
