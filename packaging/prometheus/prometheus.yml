@@ -1,0 +1,9 @@
+# Scrapes one supervisor at its default address.
+global:
+  scrape_interval: 15s
+rule_files:
+  - alerts.yml
+scrape_configs:
+  - job_name: tuowei2
+    static_configs:
+      - targets: ["127.0.0.1:9876"]
