@@ -6,6 +6,7 @@ std::span<const Row> rows() {
   using namespace std::chrono_literals;
   static const std::vector<Row> all{
       {"managed", "128 B, 10,000 keys, 1 group", stream, {}},
+      {"managed-watched", "the same, scraped and dumped 4 times a second", watched_stream, {}},
       {"managed-fanout", "the same to 3 groups", stream, {.count = 4'000'000, .groups = 3}},
       {"managed-1k", "1 KiB", stream, {.count = 2'000'000, .payload_bytes = 1024}},
       {"managed-hot-key", "one key only", stream, {.keys = 1}},

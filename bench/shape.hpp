@@ -51,6 +51,7 @@ std::span<const Row> rows();
 
 // throughput.cpp
 Report stream(const Shape& shape);
+Report watched_stream(const Shape& shape);
 Report catch_up(const Shape& shape);
 
 // paced.cpp

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "support/http.hpp"
 #include "traffic.hpp"
 
 namespace tuowei2::bench {
@@ -44,6 +45,34 @@ Report stream(const Shape& shape) {
   traffic.start_consumers();
   traffic.start_senders();
   return time_until_settled(stage, traffic, shape, stage.begin());
+}
+
+Report watched_stream(const Shape& shape) {
+  using namespace std::chrono_literals;
+  const std::string http = support::free_loopback_address();
+  Shape served = shape;
+  served.settings.emplace_back("http-address", http);
+  Stage stage{served};
+  Traffic traffic{stage, served};
+  traffic.start_consumers();
+  traffic.start_senders();
+  stage.wait_until_ready();
+
+  const support::Child dumper{{support::program("shm-dump"), "--watch", "--interval", "250ms", "--json",
+                               "--registry-address", stage.supervisor().address()}};
+  const Shared<std::atomic<std::uint64_t>> scrapes{1};
+  const support::Child scraper = support::Child::fork([&] {
+    for (; support::get_http(http, "/metrics").starts_with("HTTP/1.1 200");
+         std::this_thread::sleep_for(250ms)) {
+      ++scrapes.all()[0];
+    }
+  });
+  stage.wait_until("both watch", [&] { return scrapes.all()[0] > 0 && !dumper.out().empty(); });
+
+  Report report = time_until_settled(stage, traffic, served, stage.begin());
+  report.figures.emplace_back("scrapes", scrapes.all()[0].load());
+  report.figures.emplace_back("dumps", std::ranges::count(dumper.out(), '\n'));
+  return report;
 }
 
 Report catch_up(const Shape& shape) {
