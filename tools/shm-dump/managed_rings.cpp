@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "model/limits.hpp"
 #include "shm-dump/frames.hpp"
 #include "shm-dump/rings.hpp"
