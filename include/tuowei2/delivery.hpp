@@ -49,6 +49,7 @@ class ReceivedMessage {
   std::string_view key() const { return detail::from_c(raw_->key); }
   std::string_view payload() const { return detail::from_c(raw_->payload); }
   std::string_view trace_id() const { return detail::from_c(tuowei2_delivery_trace_id(raw_)); }
+  std::string_view dedup_id() const { return detail::from_c(tuowei2_delivery_dedup_id(raw_)); }
   std::chrono::sys_time<std::chrono::nanoseconds> timestamp() const {
     return std::chrono::sys_time<std::chrono::nanoseconds>{std::chrono::nanoseconds{raw_->timestamp_ns}};
   }

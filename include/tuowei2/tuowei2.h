@@ -181,8 +181,9 @@ typedef struct tuowei2_result {
   uint32_t verdict;   /* A tuowei2_verdict. */
 } tuowei2_result;
 
-/* One thread at a time may use a delivery. What these two return lasts as long as it does. */
+/* One thread at a time may use a delivery. What these three return lasts as long as it does. */
 TUOWEI2_API tuowei2_bytes tuowei2_delivery_trace_id(const tuowei2_delivery* delivery);
+TUOWEI2_API tuowei2_bytes tuowei2_delivery_dedup_id(const tuowei2_delivery* delivery);
 TUOWEI2_API size_t tuowei2_delivery_headers(const tuowei2_delivery* delivery, const tuowei2_header** headers);
 /* 1 once the supervisor has given up on this attempt, so that the message may be running elsewhere. */
 TUOWEI2_API int tuowei2_delivery_superseded(const tuowei2_delivery* delivery);

@@ -43,6 +43,10 @@ tuowei2_bytes tuowei2_delivery_trace_id(const tuowei2_delivery* delivery) {
   return bytes_of(handling.trace_text);
 }
 
+tuowei2_bytes tuowei2_delivery_dedup_id(const tuowei2_delivery* delivery) {
+  return bytes_of(Handling::of(delivery).job.view().dedup_id());
+}
+
 size_t tuowei2_delivery_headers(const tuowei2_delivery* delivery, const tuowei2_header** headers) {
   Handling& handling = Handling::of(delivery);
   if (!std::exchange(handling.has_headers, true)) {

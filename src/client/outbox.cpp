@@ -6,6 +6,7 @@
 
 #include "client/c_text.hpp"
 #include "model/codec.hpp"
+#include "model/dedup_position.hpp"
 #include "model/limits.hpp"
 #include "model/names.hpp"
 
@@ -153,8 +154,9 @@ void Outbox::read_board() {
 }
 
 bool Outbox::is_blocked(const tuowei2_message& message) {
+  const bool fills_window = message.dedup_id.size != 0 && !as_position(view_of(message.dedup_id));
   const auto found = std::ranges::find_if(blockages_, [&](const Blockage& blockage) {
-    return (!blockage.only_with_dedup_id || message.dedup_id.size != 0) &&
+    return (!blockage.only_with_dedup_id || fills_window) &&
            matches_any(blockage.patterns, view_of(message.event));
   });
   if (found == blockages_.end()) return false;

@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "core/hashing.hpp"
+#include "model/dedup_position.hpp"
 
 namespace tuowei2::core {
 namespace {
@@ -44,6 +45,12 @@ DedupWindow::DedupWindow(Duration length) : length_{length}, index_{std::make_un
 DedupWindow::~DedupWindow() = default;
 
 MessageId DedupWindow::find(MessageView message, Instant now) const {
+  if (const auto position = as_position(message.dedup_id())) {
+    const auto found = sources_.find(position->source);
+    if (found == sources_.end()) return 0;
+    const change::SourceReached& reached = found->second;
+    return position->number <= reached.number && position->time <= reached.latest_time ? reached.id : 0;
+  }
   const auto number = index_->numbers.find(dedup_entry_of(message));
   if (number == index_->numbers.end()) return 0;
   const change::DedupEntry& entry = entries_[*number - first_number_];
@@ -51,8 +58,24 @@ MessageId DedupWindow::find(MessageView message, Instant now) const {
 }
 
 void DedupWindow::remember(MessageView message, Now now) {
-  add(dedup_entry_of(message), message.timestamp(), now);
+  const auto position = as_position(message.dedup_id());
+  if (!position) return add(dedup_entry_of(message), message.timestamp(), now);
+  change::SourceReached& reached = reached_by(position->source);
+  reached.number = position->number;
+  reached.latest_time = std::max(reached.latest_time, position->time);
+  reached.id = message.id();
 }
+
+change::SourceReached& DedupWindow::reached_by(std::string_view source) {
+  constexpr std::size_t kMostSources = 4096;
+  if (const auto found = sources_.find(source); found != sources_.end()) return found->second;
+  if (sources_.size() == kMostSources) {
+    sources_.erase(std::ranges::min_element(sources_, {}, [](const auto& one) { return one.second.id; }));
+  }
+  return sources_.emplace(source, change::SourceReached{std::string{source}}).first->second;
+}
+
+void DedupWindow::restore(const change::SourceReached& saved) { reached_by(saved.source) = saved; }
 
 void DedupWindow::restore(const change::DedupRemembered& saved, Now now) {
   for (const change::DedupEntry& entry : saved.entries) add(entry, saved.origin + entry.time, now);
@@ -72,6 +95,7 @@ void DedupWindow::add(change::DedupEntry entry, WallTime seen, Now now) {
 
 void DedupWindow::save(Now now, const std::function<void(Change)>& emit) const {
   constexpr std::ptrdiff_t kEntriesPerRecord = 8192;
+  for (const auto& [source, reached] : sources_) emit(reached);
   for (auto first = entries_.begin(); first != entries_.end();) {
     const auto last = first + std::min(kEntriesPerRecord, entries_.end() - first);
     emit(change::DedupRemembered{now.wall - now.steady.time_since_epoch(), {first, last}});

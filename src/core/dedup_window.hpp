@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "model/changes.hpp"
@@ -9,7 +10,8 @@
 
 namespace tuowei2::core {
 
-/// The dedup ids seen lately, as 128-bit hashes of the event and the dedup id.
+/// The dedup ids seen lately, as 128-bit hashes of the event and the dedup id; and how far each source of
+/// dedup positions has come.
 class DedupWindow {
  public:
   explicit DedupWindow(Duration length);
@@ -19,6 +21,7 @@ class DedupWindow {
   MessageId find(MessageView message, Instant now) const;
   void remember(MessageView message, Now now);
   void restore(const change::DedupRemembered& saved, Now now);
+  void restore(const change::SourceReached& saved);
   void save(Now now, const std::function<void(Change)>& emit) const;
   void expire(Instant now);
 
@@ -29,12 +32,14 @@ class DedupWindow {
  private:
   struct Index;
 
+  change::SourceReached& reached_by(std::string_view source);
   void add(change::DedupEntry entry, WallTime seen, Now now);
 
   Duration length_;
   std::deque<change::DedupEntry> entries_;  // Oldest first. `time` is on the steady clock.
   std::uint32_t first_number_ = 0;          // Entries are numbered as they come; the index holds the numbers.
   std::unique_ptr<Index> index_;
+  std::map<std::string, change::SourceReached, std::less<>> sources_;
 };
 
 }  // namespace tuowei2::core

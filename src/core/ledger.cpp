@@ -118,6 +118,7 @@ struct Applier {
   void operator()(const change::SenderMarked& mark) const { ledger.senders[mark.channel] = mark; }
   void operator()(const change::SenderGone& gone) const { ledger.senders.erase(gone.channel); }
   void operator()(const change::DedupRemembered& saved) const { ledger.dedup.restore(saved, now); }
+  void operator()(const change::SourceReached& saved) const { ledger.dedup.restore(saved); }
 
   /// After a repair, a record may name a group whose definition was lost.
   void operator()(const auto& change) const {

@@ -142,13 +142,21 @@ struct GroupIdsUsed {
   GroupId last = 0;
 };
 
+/// Checkpoints only. How far a source of dedup positions has come.
+struct SourceReached {
+  std::string source;
+  std::uint64_t number = 0;
+  std::uint64_t latest_time = 0;
+  MessageId id = 0;
+};
+
 }  // namespace change
 
 using Change =
     std::variant<change::GroupDefined, change::GroupDeleted, change::MemberJoined, change::MemberLeft,
                  change::SenderMarked, change::SenderGone, change::Acked, change::Failed, change::Died,
                  change::KeyMovedOn, change::Redriven, change::Purged, change::Enlisted, change::Skipped,
-                 change::DedupRemembered, change::GroupIdsUsed>;
+                 change::DedupRemembered, change::GroupIdsUsed, change::SourceReached>;
 
 /// Appends a whole kChange record to `out`.
 void encode_record(ByteBuffer& out, const Change& change);

@@ -10,7 +10,7 @@ namespace {
 constexpr auto kChangeNames = std::to_array<std::string_view>(
     {"groupDefined", "groupDeleted", "memberJoined", "memberLeft", "senderMarked", "senderGone", "acked",
      "failed", "died", "keyMovedOn", "redriven", "purged", "enlisted", "skipped", "dedupRemembered",
-     "groupIdsUsed"});
+     "groupIdsUsed", "sourceReached"});
 static_assert(kChangeNames.size() == std::variant_size_v<Change>);
 
 /// Those of its fields that tell an operator something.
@@ -21,6 +21,8 @@ void write_change_fields(JsonWriter& json, const auto& change) {
   if constexpr (requires { change.paused; }) json.field("paused", change.paused);
   if constexpr (requires { change.channel; }) json.field("channel", fmt::format("{:016x}", change.channel));
   if constexpr (requires { change.instance; }) json.field("instance", change.instance);
+  if constexpr (requires { change.source; }) json.field("source", change.source);
+  if constexpr (requires { change.number; }) json.field("number", change.number);
   if constexpr (requires { change.id; }) json.field("messageId", change.id);
   if constexpr (requires { change.ids; }) {
     json.name("messageIds").array(change.ids, [&](MessageId id) { json.value(id); });
