@@ -48,6 +48,19 @@ struct Settings {
   Duration send_timeout = std::chrono::seconds{10};
   std::uint32_t global_concurrency = 200;
 
+  std::vector<std::string> bridge_nats;  // URLs, which may hold secrets.
+  std::string bridge_name;
+  std::vector<std::string> bridge_export;
+  std::vector<std::string> bridge_import;
+  std::string bridge_stream = "TUOWEI2";
+  std::string bridge_prefix = "tuowei2";
+  std::uint32_t bridge_replicas = 0;                     // 0: three in a cluster, or else one.
+  Duration bridge_max_age = std::chrono::hours{7 * 24};  // 0: for ever.
+  std::string bridge_creds;
+  std::string bridge_tls_ca;
+  std::string bridge_tls_cert;
+  std::string bridge_tls_key;
+
   os::Idle idle = os::Idle::kAdaptive;
   LogLevel log_level = LogLevel::kInfo;
   bool log_messages = false;

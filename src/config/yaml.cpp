@@ -110,8 +110,24 @@ std::vector<GroupConfig> read_groups(const YamlEntry& parent) {
   return groups;
 }
 
-void read_section(const YamlEntry& section, Draft& to) {
+/// The children of the top key, with `name` under `bridge:` as `bridge-name`.
+std::vector<YamlEntry> flattened(const YamlEntry& section) {
+  std::vector<YamlEntry> entries;
   for (const YamlEntry& entry : children_of(section)) {
+    if (entry.key != "bridge") {
+      entries.push_back(entry);
+      continue;
+    }
+    for (const YamlEntry& child : children_of(entry)) {
+      entries.push_back({"bridge-" + child.key, child.value, child.line});
+    }
+  }
+  refuse_repeats(entries);
+  return entries;
+}
+
+void read_section(const YamlEntry& section, Draft& to) {
+  for (const YamlEntry& entry : flattened(section)) {
     const Key* key = entry.at_line([&] { return &find_key(entry.key); });
     if (key->name == kGroupsKey) {
       to.groups = read_groups(entry);
