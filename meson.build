@@ -42,6 +42,8 @@ tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line,
 tuowei2_cli = executable('tuowei2-cli', cli_sources,
   dependencies: [command_line, control, journal, libtuowei2, simdjson, ncurses, mimalloc])
 shm_dump = executable('shm-dump', shm_dump_sources, dependencies: [command_line, control])
+tuowei2_bridge = executable('tuowei2-bridge', bridge_sources,
+  dependencies: [command_line, libtuowei2, nats, simdjson, threads, mimalloc])
 
 subdir('examples')
 if get_option('benchmarks') or get_option('tests')

@@ -1,0 +1,179 @@
+#include "bridge/host.hpp"
+
+namespace tuowei2::support {
+namespace {
+
+TEST(Carrying, every_field_crosses_unchanged_and_nothing_loops) {
+  NatsServer server;
+  Host a{"a", server.url(), {"--export", ">", "--import", ">"}};
+  Host b{"b", server.url(), {"--export", ">", "--import", ">"}};
+  a.start();
+  b.start();
+  const std::string nul{"a\0b", 3};
+  const std::vector<Copy> sent{
+      {"order.created",
+       std::string{"\0\xff\r\n", 4},
+       "ORD-1",
+       "t1",
+       {{"z", "1"}, {"a", "2"}, {"z", "0"}, {"A", "3"}}},
+      {"订单.$x%41", "", " 钥匙\r\n", "%%41", {{"Status", "503"}, {"Description", "No Responders"}}},
+      {"e",
+       "p",
+       nul,
+       "\t",
+       {{"", ""}, {"a b:c", " x "}, {"名", nul}, {"%%41", "100%41"}, {"x", "a\r\nb: c"}}},
+      {"e",
+       "p",
+       "Nats-Msg-Id",
+       "t",
+       {{"Nats-Msg-Id", "1"}, {"Nats-Rollup", "all"}, {"tuowei2-origin", "b"}, {"Tuowei2-Origin", "b"}}},
+      {"e", std::string(900'000, 'x'), "", "t", Keys(2048, {"", ""})}};
+  for (const Copy& copy : sent) {
+    a.send(copy);
+    EXPECT_THAT(b.receive(1), ElementsAre(copy));
+  }
+  // Each comes after any echo of those before it.
+  b.await_exported();
+  b.send({"e", "back"});
+  EXPECT_EQ(a.payloads(sent.size() + 1).back(), "back");
+  a.await_exported();
+  a.send({"e", "last"});
+  EXPECT_THAT(b.payloads(2), ElementsAre("back", "last"));
+  EXPECT_EQ(NatsClient{server}.stored_count(), sent.size() + 2);
+  a.stop();
+  b.stop();
+}
+
+TEST(Carrying, an_ordinary_client_reads_what_is_exported) {
+  NatsServer server;
+  Host a{"a", server.url(), {"--export", "order.*"}};
+  a.start();
+  a.send({"stock.low", "stays"});
+  a.send({"order.created", "{}", "ORD-1", "t1", {{"Region", "eu west"}, {"Zone", "a\nb"}}});
+  a.await_exported();
+  const NatsClient client{server};
+  ASSERT_EQ(client.stored_count(), 1U);
+  const bridge::NatsMessage message = client.stored(1);
+  EXPECT_STREQ(natsMsg_GetSubject(message.get()), "tuowei2.order.created");
+  EXPECT_EQ(bridge::data_of(message.get()), "{}");
+  for (const auto& [name, value] : Keys{{"Tuowei2-Key", "ORD-1"},
+                                        {"Tuowei2-Trace-Id", "t1"},
+                                        {"Tuowei2-Origin", "a"},
+                                        {"Region", "eu west"},
+                                        {"Zone", "%%a%0Ab"}}) {
+    EXPECT_EQ(bridge::header_of(message.get(), name.c_str()), value);
+  }
+}
+
+TEST(Carrying, an_ordinary_clients_messages_are_imported_and_a_bad_one_is_named) {
+  NatsServer server;
+  const NatsClient client{server};
+  client.create_stream();
+  client.publish("tuowei2.eu.stock", "early");
+  Host b{"b", server.url(), {"--import", "eu.stock", "--import", "us.order.>"}, {{"max-payload", "1KB"}}};
+  b.start();
+  client.publish("tuowei2.us.stock", "unwanted");
+  client.publish("tuowei2.eu.stock", "", {{"Tuowei2-Key", std::string(256, 'k')}});
+  client.publish("tuowei2.eu.stock", std::string(2000, 'x'));
+  client.publish("tuowei2.eu.stock", "p", {{"Empty", ""}});
+  client.publish("tuowei2.eu.stock", "", {{"Status", "503"}});
+  client.publish("tuowei2.us.order.new.big", "p",
+                 {{"Tuowei2-Key", "k"},
+                  {"Tuowei2-Trace-Id", "t"},
+                  {"Share", "5%20"},
+                  {"Nats-Msg-Id", "1"},
+                  {"Blank", "%%"}});
+  EXPECT_THAT(b.payloads(1), ElementsAre("early"));
+  EXPECT_THAT(b.receive(1),
+              ElementsAre(Copy{"us.order.new.big", "p", "k", "t", {{"Blank", ""}, {"Share", "5%20"}}}));
+  EXPECT_THAT(b.logs(), testing::ContainsRegex("message 3 of stream TUOWEI2.*key is 256 bytes"));
+  EXPECT_THAT(b.logs(), testing::ContainsRegex("message 4 of stream TUOWEI2.*max-payload"));
+  EXPECT_THAT(b.logs(), testing::ContainsRegex("message 5 of stream TUOWEI2.*headers"));
+  EXPECT_THAT(b.logs(), HasSubstr("the status 503, after message 5"));
+}
+
+TEST(Carrying, what_nats_cannot_take_is_a_dead_letter_with_the_reason) {
+  NatsServer server{"max_payload: 4096"};
+  const NatsClient client{server};
+  client.create_stream([](jsStreamConfig& config) { config.MaxMsgSize = 2048; });
+  Host a{"a", server.url(), {"--export", ">"}};
+  a.start();
+  a.send({"no good\r\nPUB x", "", "k"});
+  a.send({"e", std::string(4090, 'x'), "k"});
+  a.send({"e", std::string(3000, 'x'), "k"});
+  a.send({"e", "fits", "k"});
+  a.await_exported();
+  std::vector<std::string> reasons;
+  for (const auto& letter : a.supervisor().dead_letters("bridge-a")) reasons.push_back(letter.death.reason);
+  EXPECT_THAT(reasons, ElementsAre(HasSubstr("a NATS subject cannot"), HasSubstr("max_payload is 4096"),
+                                   HasSubstr("message size exceeds maximum")));
+  EXPECT_EQ(client.stored_count(), 1U);
+}
+
+TEST(Carrying, a_new_journal_or_a_new_stream_is_not_taken_for_a_repeat) {
+  NatsServer server;
+  Host b{"b", server.url(), {"--import", "e"}};
+  b.start();
+  for (const char* payload : {"first journal", "second journal", "second stream"}) {
+    if (payload == std::string{"second stream"}) NatsClient{server}.delete_stream();
+    Host a{"a", server.url(), {"--export", "e"}};
+    a.start();
+    a.send({"e", payload});
+    EXPECT_THAT(b.payloads(1), ElementsAre(payload));
+  }
+}
+
+TEST(Carrying, import_repeats_nothing_after_the_dedup_window) {
+  NatsServer server;
+  const NatsClient client{server};
+  Host b{"b", server.url(), {"--import", "e"}, {{"dedup-window", "1ms"}}};
+  b.start();
+  for (const char* payload : {"1", "2", "3"}) client.publish("tuowei2.e", payload);
+  EXPECT_THAT(b.payloads(3), ElementsAre("1", "2", "3"));
+  // As if every ack were lost. A clean stop leaves the position in a checkpoint, and a kill in the messages.
+  for (const char* payload : {"after a kill", "after a stop"}) {
+    b.stop();
+    bridge::must(js_DeleteConsumer(client.jetstream(), NatsClient::kStream, "bridge-b", nullptr, nullptr),
+                 "delete");
+    payload == std::string{"after a kill"} ? b.supervisor().kill() : b.supervisor().stop();
+    b.supervisor().start();
+    b.start();
+    client.publish("tuowei2.e", payload);
+    EXPECT_THAT(b.payloads(1), ElementsAre(payload));
+  }
+}
+
+TEST(Carrying, import_goes_on_while_the_dedup_window_is_full) {
+  NatsServer server;
+  Host b{"b", server.url(), {"--import", "e"}, {{"dedup-window", "1h"}, {"max-dedup-ids", "1"}}};
+  b.client().send({.event = "e", .payload = "fills it", .dedup_id = "x"}, {.wait = Wait::kDurable});
+  b.start();
+  for (const char* payload : {"1", "2"}) NatsClient{server}.publish("tuowei2.e", payload);
+  EXPECT_THAT(b.payloads(3), ElementsAre("fills it", "1", "2"));
+}
+
+TEST(Carrying, import_acks_nothing_while_the_supervisor_is_away) {
+  NatsServer server;
+  const NatsClient client{server};
+  Host b{"b", server.url(), {"--import", "e"}};
+  b.supervisor().kill();
+  b.start();
+  client.publish("tuowei2.e", "kept");
+  await_log(b.bridge(), "import waits");
+  b.stop();
+  b.supervisor().start();
+  b.start();
+  EXPECT_THAT(b.payloads(1), ElementsAre("kept"));
+}
+
+TEST(Carrying, a_deleted_group_stops_the_bridge_with_the_reason) {
+  NatsServer server;
+  Host a{"a", server.url(), {"--export", "e", "--import", "e"}};
+  a.start();
+  a.supervisor().command(control::DeleteGroup{"bridge-a", true});
+  EXPECT_EQ(a.bridge().wait(), 1);
+  EXPECT_THAT(a.logs(), HasSubstr("was deleted"));
+}
+
+}  // namespace
+}  // namespace tuowei2::support
