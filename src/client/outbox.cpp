@@ -182,6 +182,8 @@ void Outbox::resume(std::size_t max_payload_bytes) {
   max_payload_bytes_ = std::min(channel_payload_bytes_, max_payload_bytes);
   receipts_.resume(sent_position_);
   collect();
+  // Until then the new supervisor takes the spill area to be in use.
+  end_.release(end_.down.position());
 }
 
 std::size_t Outbox::count_unstored(std::uint64_t position) const {
