@@ -165,6 +165,7 @@ class Group {
   void apply_settings();
   void apply_limits(Instance& instance);
   void set_standing(Instance& instance, Instance::Standing standing);
+  void stop_awaiting(ChannelId channel);
   void recall(Instance& instance);
   void tick();
   void watch_heartbeats(Instance& instance);

@@ -132,8 +132,7 @@ void Group::finish_resume(Instance& instance) {
   for (std::size_t ticket = 0; ticket < instance.flights.size(); ++ticket) {
     if (instance.flights[ticket].state == Flight::State::kFree) instance.free_tickets.push_back(ticket);
   }
-  std::erase_if(awaited_,
-                [&](const change::MemberJoined& member) { return member.channel == instance.channel; });
+  stop_awaiting(instance.channel);
   set_standing(instance, Standing::kLive);
 
   // The newest declaration of each setting holds, and outlives its instance until another joins.
@@ -194,8 +193,14 @@ void Group::remove(Instance& instance) {
   give_up_on(channel);
 }
 
+void Group::stop_awaiting(ChannelId channel) {
+  const auto is_it = [&](const change::MemberJoined& member) { return member.channel == channel; };
+  // Until now it could start what the last supervisor had handed it, on that one's tokens.
+  if (std::erase_if(awaited_, is_it) != 0) gate_.empty(context_.now.steady);
+}
+
 void Group::give_up_on(ChannelId channel) {
-  std::erase_if(awaited_, [&](const change::MemberJoined& member) { return member.channel == channel; });
+  stop_awaiting(channel);
   context_.record(change::MemberLeft{id(), channel});
   apply_settings();
 }

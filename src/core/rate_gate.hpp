@@ -20,6 +20,10 @@ class RateGate {
     rate_ = rate;
     burst_ = burst;
     limited_ = rate != kNoRateLimit;
+    empty(now);
+  }
+
+  void empty(Instant now) {
     tokens_ = 0;
     taken_ = 0;
     filled_at_ = now;
