@@ -98,8 +98,7 @@ void Instance::work(bool was_woken) {
 
 void Instance::notice_eviction() {
   if (!inbox_->take_eviction()) return;
-  world_.require(was_stopped_ || wire.refusal, "process {} was evicted, though it was never silent",
-                 process());
+  world_.require(was_stopped_ || !group_, "process {} was evicted, though it was never silent", process());
   world_.count("instances evicted");
   inbox_->beat();
   signal_supervisor();

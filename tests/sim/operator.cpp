@@ -196,7 +196,10 @@ std::string Operator::why_undrained(const GroupSnapshot& group) {
   const bool may_be_held =
       group.settings.on_dead == OnDead::kHold && group.dead_letters > 0 && group.backlog > 0;
   if (!when_done_ && group.paused) pause(*number, false);
-  if (!when_done_ && may_be_held) clear_dead_letters(*number);
+  if (!when_done_ && may_be_held) {
+    clear_dead_letters(*number);
+    watch_gap_ = kFirstWatchGap;
+  }
   const bool is_deserted = group.temporary && group.instances.empty();
   if (group.backlog + group.backlog_bytes + group.in_flight + group.waiting_keys + group.retrying == 0 &&
       group.held_back_by.empty() && !is_deserted) {

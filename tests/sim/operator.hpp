@@ -18,6 +18,8 @@ class Operator final : public Actor {
   const std::string& undrained() const { return undrained_; }
 
  private:
+  static constexpr Duration kFirstWatchGap = std::chrono::milliseconds{4};
+
   void give_command();
   void pause(checker::Group group, bool paused);
   void set_group_limits(checker::Group group);
@@ -36,7 +38,7 @@ class Operator final : public Actor {
   Supervisor& supervisor_;
   const std::vector<Instance*>& instances_;
   Instant next_command_;
-  Duration watch_gap_ = std::chrono::milliseconds{4};
+  Duration watch_gap_ = kFirstWatchGap;
   std::optional<std::function<void()>> when_done_;
   std::string undrained_ = "the supervisor has not answered";
 };

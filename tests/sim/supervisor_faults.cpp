@@ -187,6 +187,8 @@ void Supervisor::note(const core::Note& note) {
                      "id {} is a dead letter after only {} starts", note.id, attempts.count);
       world_.count("dead letters");
       world_.logged_deaths.push_back({attempts.message, note.id, *group});
+      // A temporary group may go before its dead letters are listed.
+      if (*group >= settings_.groups.size()) world_.record(world_.logged_deaths.back());
     }
   }
   interrupt();
