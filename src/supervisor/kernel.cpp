@@ -124,6 +124,7 @@ bool Kernel::take_turn() {
   }
   store_and_confirm();
   if (journal_.has_room_for_changes()) worked = hand_over() || worked;
+  for (Link* link : active_) link->publish();
 
   if (journal_.pump(context_.now)) {
     core_.wake_stalled();
@@ -165,7 +166,6 @@ bool Kernel::hand_over() {
   outcomes_.finish_abandoned();
   if (blockages_version_ != core_.blockages_version() || trouble_ != journal_.trouble()) post_blockages();
   journal_.commit();
-  for (Link* link : active_) link->publish();
   return worked;
 }
 
