@@ -42,6 +42,7 @@ void Supervisor::step() {
   if (mend_disk_at_ <= world_.now) return mend_disk();
   if (!kernel_) return guard([&] { start(); });
   guard([&] {
+    world_.now += Duration{1};  // A real clock never stands still.
     kernel_->set_time(clock());
     // While it is busy it looks at its descriptors only now and then.
     if (std::exchange(asleep_until_, std::nullopt) || world_.chance.happens(0.5)) read_news();
@@ -126,11 +127,7 @@ void Supervisor::take_turn() {
   asleep_until_ = deadline == kNever ? kNever : deadline + time_stalled_;
   const bool disk_is_busy = disk_.has_pending() && disk_.faults().delay < 1;
   disk_due_ = disk_is_busy ? world_.now + world_.chance.up_to(world_.plan.disk_time) : kNever;
-  if (*asleep_until_ <= world_.now) {
-    // Even a sleep that ends at once takes some time.
-    world_.now += Duration{1};
-    return;
-  }
+  if (*asleep_until_ <= world_.now) return;
   turns_awake_ = 0;
   world_.count("sleeps");
 }
