@@ -110,6 +110,16 @@ TEST_F(Checker, a_superseded_ack_may_be_ignored_though_its_instance_closed) {
   EXPECT_EQ(broken(), Found{});
 }
 
+TEST_F(Checker, a_superseded_ack_may_count_once_the_retry_has_failed) {
+  send(1), send(2);
+  const checker::Run late = start(1);
+  add(Superseded{late});
+  handle(1, 2, Result::kRetry, 1);
+  add(Ended{late, Result::kAck});
+  handle(2, 2);
+  EXPECT_EQ(broken(), Found{});
+}
+
 TEST_F(Checker, catches_a_message_that_overtakes_a_retry) {
   send(1), send(2);
   handle(1, 1, Result::kRetry), handle(2), handle(1, 1, Result::kAck, 1);

@@ -29,6 +29,7 @@ struct Delivery {
   Result result = Result::kAck;
   std::uint32_t settled_in_era = 0;
   bool result_stored = false;
+  bool acked_beside_retry = false;  // By a run that was given up. That counts if the retry fails first.
   bool redriven = false;
   bool purged = false;
 };
@@ -141,7 +142,12 @@ class HandlingChecker {
   bool holds(const Delivery& delivery) const { return (facts_.rules.holding & only(delivery.group)) != 0; }
   bool is_dead(const Delivery& delivery) const { return delivery.dies && at_ > delivery.last_start; }
 
+  bool late_ack_stands(const Delivery& delivery) const {
+    return delivery.acked_beside_retry && at_ > delivery.last_start;
+  }
+
   bool lets_key_move_on(const Delivery& delivery) const {
+    if (late_ack_stands(delivery)) return true;
     if (!delivery.message->must_survive && era_ > delivery.message->last_seen_in_era) return true;
     if (!holds(delivery)) return delivery.settled_by != nullptr || is_dead(delivery);
     return delivery.purged || (delivery.settled_by != nullptr && delivery.result == Result::kAck);
@@ -230,6 +236,7 @@ class HandlingChecker {
     if (facts_.given_up(run)) {
       const RunFacts* retry = lanes_[delivery->lane].running;
       const bool retrying = retry != nullptr && retry->start.message == run.start.message;
+      delivery->acked_beside_retry |= end.result == Result::kAck && retrying;
       if (end.result != Result::kAck || retrying) return;
     }
     (end.result == Result::kRetry ? delivery->failed_by : delivery->settled_by) = &run;
@@ -244,7 +251,7 @@ class HandlingChecker {
     for (Groups left = message->send.targets; left != 0; left &= left - 1) {
       Delivery& delivery = *find(confirmed.message, static_cast<Group>(std::countr_zero(left)));
       if (delivery.redriven) continue;
-      if (delivery.settled_by == nullptr && !is_dead(delivery)) {
+      if (delivery.settled_by == nullptr && !is_dead(delivery) && !late_ack_stands(delivery)) {
         facts_.report(Broken::kEarlyConfirmation, at_, "{} is called handled before it settled",
                       name(delivery));
       }
@@ -280,7 +287,7 @@ class HandlingChecker {
                         name(delivery));
         }
       } else if (facts_.rules.drained && owed(delivery) && !acked && !delivery.purged &&
-                 !waits_behind_dead_letter(delivery)) {
+                 !late_ack_stands(delivery) && !waits_behind_dead_letter(delivery)) {
         facts_.report(Broken::kLost, delivery.message->begun_at, "{} is neither acked nor a dead letter",
                       name(delivery));
       }
