@@ -46,6 +46,7 @@ class RateGate {
     if (!limited_) return;
     --tokens_;
     ++taken_;
+    ++held_;
   }
   /// For a delivery that was taken back before it started. One from before the limit was set paid nothing.
   void refund() {
