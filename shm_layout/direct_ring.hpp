@@ -31,7 +31,7 @@ inline std::atomic_ref<FrameHeader> frame_at(const std::byte* place) {
 /// Takes lines back from their last reader before they are written, so that stores do not queue up behind
 /// them. The second mapping covers the ring's end.
 [[gnu::always_inline]] inline void prepare_to_write(const std::byte* next_frame, std::size_t stride) {
-  constexpr std::size_t kAheadBytes = 2048;
+  constexpr std::size_t kAheadBytes = 4096;
   const std::byte* end = next_frame + kAheadBytes;
   for (const std::byte* line = end - std::min<std::size_t>(stride, 512); line < end; line += 64) {
 #if defined(__x86_64__)
@@ -74,7 +74,7 @@ struct DirectWriter {
   std::byte* payload() const { return data + (header->written_bytes & mask) + sizeof(FrameHeader); }
 
   /// Publishes the payload, for which there was room. True if the library must now look after subscribers.
-  [[nodiscard]] bool commit(std::size_t payload_bytes) {
+  [[nodiscard, gnu::always_inline]] bool commit(std::size_t payload_bytes) {
     DirectRingHeader& ring = *header;
     const std::uint64_t position = ring.written_bytes;
     const std::uint64_t sequence = ring.sent + 1;
@@ -128,7 +128,7 @@ struct DirectRun {
       const std::span payload{frame + sizeof header, payload_bytes};
       next = frame += direct_stride(payload_bytes);
       sequence = number + 1;
-      __builtin_prefetch(frame + 512);
+      __builtin_prefetch(frame + 2048);
       take(payload, number);
     }
   }

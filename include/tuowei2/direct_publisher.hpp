@@ -44,7 +44,7 @@ class [[nodiscard]] DirectPublisher {
 
   /// Waits while a `block` subscriber is a whole ring behind. After `timeout`, or else send-timeout, it
   /// throws TUOWEI2_NOT_SENT with that subscriber's name.
-  void send(Bytes payload, Timeout timeout = {}) {
+  [[gnu::always_inline]] void send(Bytes payload, Timeout timeout = {}) {
     if (!writer_->has_room(payload.size())) [[unlikely]]
       detail::must(make_room(payload.size(), detail::to_c(timeout)));
     copy_and_publish(payload);
@@ -72,7 +72,7 @@ class [[nodiscard]] DirectPublisher {
   /// Publishes the claim, which must not be touched afterwards.
   void commit() { commit(writer_->claimed_bytes - 1); }
   /// Publishes only its first `size` bytes.
-  void commit(std::size_t size) {
+  [[gnu::always_inline]] void commit(std::size_t size) {
     if (!writer_->has_claimed(size)) [[unlikely]]
       return detail::must(tuowei2_direct_commit(raw_.get(), size));  // Says what is wrong.
     publish(size);
@@ -102,12 +102,12 @@ class [[nodiscard]] DirectPublisher {
     return tuowei2_direct_claim(raw_.get(), size, timeout_ns, &payload);
   }
 
-  void copy_and_publish(Bytes payload) {
+  [[gnu::always_inline]] void copy_and_publish(Bytes payload) {
     if (!payload.empty()) std::memcpy(writer_->payload(), payload.data(), payload.size());
     publish(payload.size());
   }
 
-  void publish(std::size_t size) {
+  [[gnu::always_inline]] void publish(std::size_t size) {
     if (writer_->commit(size)) [[unlikely]]
       detail::must(tuowei2_direct_inline_notify(raw_.get()));
   }

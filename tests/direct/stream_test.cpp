@@ -216,7 +216,7 @@ TEST(DirectLayout, a_sequence_number_is_rebuilt_across_the_wrap_of_its_low_half)
 
 TEST(DirectLayout, frames_have_these_bytes) {
   const auto header = std::make_unique<layout::DirectRingHeader>();
-  std::array<std::uint64_t, 512> words{};
+  std::array<std::uint64_t, 1024> words{};
   layout::DirectWriter writer{header.get(), reinterpret_cast<std::byte*>(words.data()), 1023, 100};
   std::memcpy(writer.payload(), "abc", 3);
   EXPECT_FALSE(writer.commit(3));

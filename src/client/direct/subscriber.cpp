@@ -11,7 +11,9 @@ namespace {
 
 /// About a microsecond's worth, shared among the streams.
 constexpr std::size_t kLooksForFrames = 1024;
-constexpr int kPausesBehindWriter = 64;
+/// From about one microsecond to about ten.
+constexpr std::uint32_t kFewestPauses = 64;
+constexpr std::uint32_t kMostPauses = 512;
 
 control::DirectAttach make_subscribing_request(const tuowei2_direct_subscribe_options& options,
                                                const Context& context) {
@@ -157,9 +159,8 @@ std::size_t Subscriber::wait_and_read(RunHandler handler, std::size_t max, Durat
                                       Release release) {
   release_streams();
   failure_ = nullptr;
-  // Having caught up with a burst, let the publisher get ahead, or the two fight over each cache line.
   if (std::exchange(at_writers_heels_, false)) {
-    for (int pause = 0; pause < kPausesBehindWriter; ++pause) os::relax();
+    for (std::uint32_t pause = 0; pause < pauses_; ++pause) os::relax();
   }
   std::optional<Instant> deadline;
   for (;;) {
@@ -191,12 +192,13 @@ std::size_t Subscriber::read_streams(RunHandler handler, std::size_t max, Releas
     if (!stream.is_seated() || !stream.has_frame()) continue;
 
     layout::DirectRun run = stream.begin_run(max - count);
+    const std::byte* const start = run.next;
     failure_ = handler.read(handler.context, &run, &stream.source(), stream.missed());
     context_->process.check();  // The handler may have forked.
     const std::size_t read = stream.end_run(run);
     count += read;
     in_flux_ = in_flux_ || stream.is_damaged();
-    at_writers_heels_ = read > 1 && count < max && run.next < run.stop;
+    if (count < max && run.next < run.stop) pace_after(read, static_cast<std::size_t>(run.next - start));
     if (release == Release::kAtOnce) {
       stream.release();
     } else {
@@ -204,6 +206,16 @@ std::size_t Subscriber::read_streams(RunHandler handler, std::size_t max, Releas
     }
   }
   return count;
+}
+
+/// A reader that has caught up takes the very lines that the publisher is about to write, and stalls it. So
+/// after a burst it lets the publisher get ahead, and the further the faster that one writes. A lone message
+/// is never made to wait.
+void Subscriber::pace_after(std::size_t frames, std::size_t bytes) {
+  constexpr std::size_t kFloodBytesPerPause = 16;
+  at_writers_heels_ = frames > 1;
+  const bool flooded = at_writers_heels_ && bytes >= kFloodBytesPerPause * pauses_;
+  pauses_ = std::clamp(flooded ? 2 * pauses_ : pauses_ / 2, kFewestPauses, kMostPauses);
 }
 
 bool Subscriber::follow_changes() {

@@ -50,6 +50,7 @@ class Subscriber final : public std::enable_shared_from_this<Subscriber>, privat
   void run_handler();
   std::size_t wait_and_read(RunHandler handler, std::size_t max, Duration timeout, Release release);
   std::size_t read_streams(RunHandler handler, std::size_t max, Release release);
+  void pace_after(std::size_t frames, std::size_t bytes);
   void release_streams();
   bool has_work() const;
   /// True if it gave a notice.
@@ -78,6 +79,7 @@ class Subscriber final : public std::enable_shared_from_this<Subscriber>, privat
   std::size_t next_in_turn_ = 0;
   bool in_flux_ = false;  // A stream is yet to be seated, or is ending.
   bool holds_room_ = false;
+  std::uint32_t pauses_ = 0;  // See pace_after().
   bool at_writers_heels_ = false;
   bool polling_ = false;
   const char* failure_ = nullptr;
