@@ -1,0 +1,188 @@
+import io.aeron.Aeron;
+import io.aeron.ExclusivePublication;
+import io.aeron.Image;
+import io.aeron.Subscription;
+import io.aeron.driver.MediaDriver;
+import io.aeron.driver.ThreadingMode;
+import io.aeron.logbuffer.BufferClaim;
+import io.aeron.logbuffer.FragmentHandler;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import org.agrona.DirectBuffer;
+import org.agrona.MutableDirectBuffer;
+import org.agrona.concurrent.BackoffIdleStrategy;
+import org.agrona.concurrent.UnsafeBuffer;
+
+/**
+ * The direct rows on Aeron IPC. The receiver's process also runs the driver. Each round ends with a short
+ * message, which the receiver answers with its counts. All rounds but the last only warm the JVM.
+ */
+public final class AeronPeer {
+  private static final int COUNTS_BYTES = 16;
+  private static final int STOP_BYTES = 8;
+  private static final int BATCH = 4096;
+
+  private final ExclusivePublication out;
+  private final Image in;
+  private final int size;
+  private final boolean roundTrips;
+  private final UnsafeBuffer body;
+  private final BufferClaim claim = new BufferClaim();
+
+  private long received;
+  private long errors;
+  private boolean hasCounts;
+  private boolean stopped;
+  private long answeredAt;
+
+  private AeronPeer(Aeron aeron, boolean sends, boolean roundTrips, int size) {
+    this.size = size;
+    this.roundTrips = roundTrips;
+    body = new UnsafeBuffer(ByteBuffer.allocateDirect(size));
+    out = aeron.addExclusivePublication("aeron:ipc", sends ? 1 : 2);
+    Subscription subscription = aeron.addSubscription("aeron:ipc", sends ? 2 : 1);
+    while (!out.isConnected() || subscription.hasNoImages()) Thread.yield();
+    in = subscription.imageAtIndex(0);
+  }
+
+  public static void main(String[] arguments) {
+    boolean sends = arguments[0].equals("send");
+    String folder = arguments[4] + "/driver";
+    try (MediaDriver driver = sends ? null : launchDriver(folder);
+        Aeron aeron = Aeron.connect(new Aeron.Context().aeronDirectoryName(folder).driverTimeoutMs(30_000))) {
+      AeronPeer peer = new AeronPeer(aeron, sends, arguments[1].equals("latency"), Integer.parseInt(arguments[2]));
+      if (sends) {
+        peer.lead(arguments[3]);
+      } else {
+        peer.follow();
+      }
+    }
+  }
+
+  private static MediaDriver launchDriver(String folder) {
+    return MediaDriver.launch(
+        new MediaDriver.Context()
+            .aeronDirectoryName(folder)
+            .threadingMode(ThreadingMode.SHARED)
+            .sharedIdleStrategy(new BackoffIdleStrategy()));
+  }
+
+  /** On two cores, a stream that spins starves the driver. */
+  private void idle() {
+    if (!roundTrips) Thread.yield();
+  }
+
+  private void claim(int bytes) {
+    while (out.tryClaim(bytes, claim) < 0) Thread.yield();
+  }
+
+  private void publish(long number) {
+    claim(size);
+    MutableDirectBuffer buffer = claim.buffer();
+    int offset = claim.offset();
+    buffer.putBytes(offset, body, 0, size);
+    buffer.putLong(offset, number);
+    buffer.putLong(offset + size - 8, ~number);
+    claim.commit();
+  }
+
+  private void publishCounts() {
+    claim(COUNTS_BYTES);
+    claim.buffer().putLong(claim.offset(), received);
+    claim.buffer().putLong(claim.offset() + 8, errors);
+    claim.commit();
+  }
+
+  private void check(DirectBuffer buffer, int offset) {
+    ++received;
+    if (buffer.getLong(offset) != received || buffer.getLong(offset + size - 8) != ~received) ++errors;
+  }
+
+  private void follow() {
+    FragmentHandler handler =
+        (buffer, offset, length, header) -> {
+          if (length == size) {
+            check(buffer, offset);
+            if (roundTrips) publish(received);
+          } else {
+            stopped = length == STOP_BYTES;
+            if (!stopped) publishCounts();
+            received = 0;
+          }
+        };
+    while (!stopped) pollForAWhile(handler);
+  }
+
+  /** A method of its own, so that it is compiled whole and not only in mid-loop. */
+  private void pollForAWhile(FragmentHandler handler) {
+    for (int round = 0; round < 256 && !stopped; ++round) {
+      if (in.poll(handler, BATCH) == 0) idle();
+    }
+  }
+
+  private final FragmentHandler onAnswer = this::takeAnswer;
+
+  private void takeAnswer(DirectBuffer buffer, int offset, int length, io.aeron.logbuffer.Header header) {
+    answeredAt = System.nanoTime();
+    if (length == size) {
+      check(buffer, offset);
+    } else {
+      received = buffer.getLong(offset);
+      errors += buffer.getLong(offset + 8);
+      hasCounts = true;
+    }
+  }
+
+  private void lead(String row) {
+    long[] times = new long[roundTrips ? 1_000_000 : 0];
+    for (int round = 0; round < 20; ++round) runRound(50_000_000, times);
+    long began = System.nanoTime();
+    long sent = runRound(1_000_000_000, times);
+    double seconds = (answeredAt - began) / 1e9;
+    claim(STOP_BYTES);
+    claim.commit();
+
+    String figures = "\"per_second\":" + Math.round(sent / seconds);
+    if (roundTrips) {
+      int count = (int) sent;
+      Arrays.sort(times, 0, count);
+      figures =
+          "\"p50_ns\":" + times[count / 2] + ",\"p99_ns\":" + times[(int) (sent * 99 / 100)]
+              + ",\"p999_ns\":" + times[(int) (sent * 999 / 1000)];
+    }
+    if (received != sent) ++errors;
+    System.out.println(
+        "{\"name\":\"" + row + "\",\"sent\":" + sent + ",\"received\":" + received + ",\"errors\":" + errors
+            + "," + figures + "}");
+  }
+
+  private long runRound(long nanoseconds, long[] times) {
+    long end = System.nanoTime() + nanoseconds;
+    long sent = 0;
+    received = 0;
+    while (System.nanoTime() < end && (!roundTrips || sent < times.length)) {
+      sent = roundTrips ? askSome(sent, times) : sendSome(sent);
+    }
+    hasCounts = false;
+    publishCounts();
+    while (!hasCounts) {
+      if (in.poll(onAnswer, 1) == 0) idle();
+    }
+    return sent;
+  }
+
+  private long sendSome(long sent) {
+    for (int count = 0; count < BATCH; ++count) publish(++sent);
+    return sent;
+  }
+
+  private long askSome(long sent, long[] times) {
+    for (int count = 0; count < 1000; ++count) {
+      long askedAt = System.nanoTime();
+      publish(++sent);
+      while (received < sent) in.poll(onAnswer, 1);
+      times[(int) sent - 1] = answeredAt - askedAt;
+    }
+    return sent;
+  }
+}
