@@ -13,4 +13,4 @@ supervisor = declare_dependency(
     'direct_lane.cpp', 'direct_member.cpp', 'direct_registry.cpp',
     'access.cpp', 'channel.cpp', 'log.cpp', 'persist_dir.cpp', 'registry.cpp', 'run.cpp', 'session.cpp',
     'registry_tools.cpp', 'trace/search.cpp', 'trace/tracer.cpp',
-    dependencies: [kernel, config, spdlog]))
+    dependencies: [kernel, config, spdlog, dependency('libsystemd', include_type: 'system')]))

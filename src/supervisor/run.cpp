@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
@@ -101,6 +102,7 @@ int run(const config::Settings& configured) try {
   log.inform(
       fmt::format("ready at {}, with the journal in {}", settings.registry_address, settings.persist_dir));
   if (http) log.inform(fmt::format("status and metrics at http://{}/", settings.http_address));
+  ::sd_notify(0, "READY=1");
 
   serve(kernel, registry, log, http.get(), poller, clock, settings.idle);
   kernel.shut_down();
