@@ -9,6 +9,7 @@
 #include <CLI/Formatter.hpp>
 #include <cerrno>
 
+#include "common/manual.hpp"
 #include "model/names.hpp"
 #include "os/descriptor.hpp"
 
@@ -77,6 +78,14 @@ int parse_and_run(const Command& program, int argc, const char* const* argv) {
   app.get_formatter()->column_width(36);
   app.set_version_flag("--version", program.name + " " TUOWEI2_VERSION);
   declare(app, program, {}, arguments);
+  for (const auto& [flag, write] :
+       {std::pair{"--man-page", &man_page}, {"--bash-completion", &bash_completion}}) {
+    const auto print = [&program, write = write] {
+      fmt::print("{}", write(program));
+      throw CLI::Success{};
+    };
+    app.add_flag_callback(flag, print)->group("");  // For the build, so the help leaves them out.
+  }
   const auto wrong_usage = [&](const std::exception& error) {
     fmt::print(stderr, "{}: {}\nRun {} --help to see what it takes.\n", program.name, printable(error.what()),
                chosen(app, program).second);
