@@ -1,0 +1,133 @@
+// The JNI entry points for clients and sending.
+#include <memory>
+#include <string>
+
+#include "jvm.hpp"
+
+namespace tuowei2::java {
+namespace {
+
+void log_line(void* /*context*/, tuowei2_log_level level, const char* line) {
+  JNIEnv* env = this_thread_env();
+  if (env == nullptr) return;
+  jbyteArray text = to_java(env, line);
+  if (text != nullptr)
+    env->CallStaticVoidMethod(upcalls().owner, upcalls().log, static_cast<jint>(level), text);
+  report_exception(env);
+  env->DeleteLocalRef(text);
+}
+
+std::string string_of(tuowei2_bytes bytes) { return {bytes.data, bytes.size}; }
+
+/// What Message.encode wrote.
+class Outgoing {
+ public:
+  Outgoing(JNIEnv* env, jbyteArray fields) : copy_{env, fields} {
+    FieldReader reader{copy_.bytes()};
+    message_ = {sizeof message_, reader.bytes(), reader.bytes(),
+                reader.bytes(),  reader.bytes(), reader.bytes()};
+    while (!reader.done()) headers_.push_back({reader.bytes(), reader.bytes()});
+    message_.headers = headers_.data();
+    message_.header_count = headers_.size();
+  }
+
+  const tuowei2_message* get() const { return &message_; }
+
+ private:
+  Copy copy_;
+  std::vector<tuowei2_header> headers_;
+  tuowei2_message message_;
+};
+
+tuowei2_send_options send_options(jint level, jlong timeout_ns) {
+  return {sizeof(tuowei2_send_options), timeout_ns, static_cast<std::uint32_t>(level)};
+}
+
+/// For SendResult.decode.
+jbyteArray encode_receipt(JNIEnv* env, const tuowei2_receipt& receipt) {
+  FieldWriter writer;
+  writer.number(static_cast<std::int64_t>(receipt.id));
+  writer.bytes(receipt.trace_id);
+  writer.number(receipt.target_count);
+  writer.number(receipt.live_count);
+  writer.number(receipt.duplicate);
+  writer.number(receipt.processing_ns);
+  for (const tuowei2_outcome& outcome : std::span{receipt.outcomes, receipt.outcome_count}) {
+    writer.bytes(outcome.group);
+    writer.number(outcome.kind);
+    writer.bytes(outcome.text);
+  }
+  return to_java(env, {writer.storage().data(), writer.size()});
+}
+
+void report_sent(void* future, tuowei2_code code, const char* error, const tuowei2_receipt* receipt) {
+  JNIEnv* env = this_thread_env();
+  if (env == nullptr) return;
+  jbyteArray answer = code == TUOWEI2_OK ? encode_receipt(env, *receipt) : to_java(env, error);
+  if (answer != nullptr) {
+    env->CallStaticVoidMethod(upcalls().owner, upcalls().sent, static_cast<jobject>(future),
+                              static_cast<jint>(code), answer);
+  }
+  report_exception(env);
+  env->DeleteLocalRef(answer);
+  env->DeleteGlobalRef(static_cast<jobject>(future));
+}
+
+}  // namespace
+
+/// `fields` has the file, or nothing, and then keys and their values.
+TUOWEI2_NATIVE(jlong, newClient, jbyteArray fields) {
+  const Copy copy{env, fields};
+  FieldReader reader{copy.bytes()};
+  const std::string file = string_of(reader.bytes());
+  tuowei2_config* config = nullptr;
+  tuowei2_code code = tuowei2_config_new(file.empty() ? nullptr : file.c_str(), &config);
+  const std::unique_ptr<tuowei2_config, void (*)(tuowei2_config*)> owner{config, tuowei2_config_free};
+  while (code == TUOWEI2_OK && !reader.done()) {
+    const std::string key = string_of(reader.bytes());
+    code = tuowei2_config_set(config, key.c_str(), string_of(reader.bytes()).c_str());
+  }
+  tuowei2_client* client = nullptr;
+  if (code == TUOWEI2_OK) code = tuowei2_config_set_log(config, log_line, nullptr, nullptr);
+  if (code == TUOWEI2_OK) code = tuowei2_client_new(config, &client);
+  return succeeded(env, code) ? reinterpret_cast<jlong>(client) : 0;
+}
+
+TUOWEI2_NATIVE(void, closeClient, jlong client) {
+  succeeded(env, tuowei2_client_close(from_handle<tuowei2_client>(client), 0));
+}
+
+TUOWEI2_NATIVE(void, freeClient, jlong client) { tuowei2_client_free(from_handle<tuowei2_client>(client)); }
+
+TUOWEI2_NATIVE(void, flush, jlong client) {
+  succeeded(env, tuowei2_flush(from_handle<tuowei2_client>(client), 0));
+}
+
+TUOWEI2_NATIVE(void, send, jlong client, jbyteArray fields) {
+  const Outgoing message{env, fields};
+  succeeded(env, tuowei2_send(from_handle<tuowei2_client>(client), message.get(), nullptr, nullptr));
+}
+
+TUOWEI2_NATIVE(jbyteArray, sendAndWait, jlong client, jbyteArray fields, jint level, jlong timeout_ns) {
+  const Outgoing message{env, fields};
+  const tuowei2_send_options options = send_options(level, timeout_ns);
+  tuowei2_receipt* receipt = nullptr;
+  if (!succeeded(env, tuowei2_send(from_handle<tuowei2_client>(client), message.get(), &options, &receipt))) {
+    return nullptr;
+  }
+  jbyteArray encoded = encode_receipt(env, *receipt);
+  tuowei2_receipt_free(receipt);
+  return encoded;
+}
+
+TUOWEI2_NATIVE(void, sendAsync, jlong client, jbyteArray fields, jint level, jlong timeout_ns,
+               jobject future) {
+  const Outgoing message{env, fields};
+  const tuowei2_send_options options = send_options(level, timeout_ns);
+  jobject kept = env->NewGlobalRef(future);
+  const tuowei2_code code =
+      tuowei2_send_async(from_handle<tuowei2_client>(client), message.get(), &options, report_sent, kept);
+  if (!succeeded(env, code)) env->DeleteGlobalRef(kept);
+}
+
+}  // namespace tuowei2::java

@@ -1,0 +1,63 @@
+// What the JNI entry points share.
+#pragma once
+
+#include <jni.h>
+
+#include <array>
+
+#include "fields.hpp"
+
+/// Declares a static method of Native.java.
+#define TUOWEI2_NATIVE(Result, name, ...)                                                               \
+  extern "C" JNIEXPORT Result JNICALL Java_io_github_tuowei_Native_##name([[maybe_unused]] JNIEnv* env, \
+                                                                          jclass, __VA_ARGS__)
+
+namespace tuowei2::java {
+
+/// Static methods of Native.java.
+struct Upcalls {
+  jclass owner;
+  jmethodID fail, log, sent, deliver, dead_letter;
+};
+const Upcalls& upcalls();
+
+/// Attaches a library thread until it ends. Null once the virtual machine has gone.
+JNIEnv* this_thread_env();
+
+/// After an upcall from a library thread, which has no caller to throw to. True if there was an exception.
+bool report_exception(JNIEnv* env);
+
+/// Leaves a TuoweiException pending unless `code` is TUOWEI2_OK, and returns whether it is.
+bool succeeded(JNIEnv* env, tuowei2_code code);
+
+/// Null, with an exception pending, if the heap is full.
+jbyteArray to_java(JNIEnv* env, tuowei2_bytes bytes);
+inline jbyteArray to_java(JNIEnv* env, const char* text) { return to_java(env, {text, std::strlen(text)}); }
+
+template <class Object>
+Object* from_handle(jlong handle) {
+  return reinterpret_cast<Object*>(handle);  // NOLINT(performance-no-int-to-ptr): Java has no pointers.
+}
+
+/// A copy of a Java array, because a call that may wait must not pin one.
+class Copy {
+ public:
+  Copy(JNIEnv* env, jbyteArray array) {
+    const jsize size = env->GetArrayLength(array);
+    const auto count = static_cast<std::size_t>(size);
+    if (count > small_.size()) large_.resize(count);
+    bytes_ = {large_.empty() ? small_.data() : large_.data(), count};
+    env->GetByteArrayRegion(array, 0, size, reinterpret_cast<jbyte*>(bytes_.data()));
+  }
+  Copy(const Copy&) = delete;
+  Copy& operator=(const Copy&) = delete;
+
+  std::span<const char> bytes() const { return bytes_; }
+
+ private:
+  std::array<char, 4096> small_;
+  std::vector<char> large_;
+  std::span<char> bytes_;
+};
+
+}  // namespace tuowei2::java

@@ -1,0 +1,86 @@
+"""An instance of a group."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
+
+from . import _native
+from ._delivery import Delivery, retry
+from ._errors import ClosedError
+from ._waiting import interruptibly, slices
+
+if TYPE_CHECKING:
+    from ._client import Client
+
+
+@contextlib.contextmanager
+def settling(delivery: Delivery) -> Iterator[None]:
+    """Around a loop's body: acks if the loop goes on, and retries if it is left."""
+    try:
+        yield
+    except BaseException:
+        if not delivery.settled:
+            with contextlib.suppress(ClosedError):  # Closing has retried it.
+                delivery.settle(retry("the consumer left its loop before settling it"))
+        raise
+    if not delivery.settled:
+        delivery.settle()
+
+
+class Subscription:
+    """Made by Client.subscribe. Without a handler, iterate over it or call take()."""
+
+    def __init__(self, client: "Client", handle: _native.Handle, group: str, instance: str) -> None:
+        self._client = client  # Collecting it would close this.
+        self._handle = handle
+        self._taking = threading.Lock()
+        self._closed = False
+        self.group = group
+        self.instance = instance
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Delivery]:
+        """Each delivery is acked when the loop comes back for the next, unless you have settled it."""
+        while taken := self.take():
+            with settling(taken[0]):
+                yield taken[0]
+
+    def take(self, most: int = 1, timeout: float | None = None) -> list[Delivery]:
+        """Starts up to `most` deliveries, for you to settle. Empty after the timeout or the end."""
+        for time_ns in slices(timeout):
+            with self._taking:
+                taken = _native.take(self._handle, most, time_ns)
+            if taken:
+                return [Delivery(*fields) for fields in taken]
+            if self.ended:
+                break
+        return []
+
+    @property
+    def ended(self) -> bool:
+        """Whether it is closed or closing, or `stop_after` deliveries have their results."""
+        return self._closed or _native.wait_ended(self._handle, 0)
+
+    def wait_attached(self, timeout: float | None = None) -> bool:
+        """Waits until a supervisor has it. False if the time runs out."""
+        return any(_native.wait_attached(self._handle, time_ns) for time_ns in slices(timeout))
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Waits until it has ended. False if the time runs out."""
+        return any(_native.wait_ended(self._handle, time_ns) for time_ns in slices(timeout))
+
+    def fileno(self) -> int:
+        """A descriptor for select. When it is readable, take until that gives fewer than `most`."""
+        return _native.descriptor(self._handle)
+
+    def close(self) -> None:
+        """Finishes running handlers, waits until their results are stored, and hands back the rest."""
+        self._closed = True
+        self._client._running.discard(self)
+        interruptibly(_native.subscription_close, self._handle)
