@@ -2,7 +2,7 @@ project('tuowei2', 'cpp', 'c',
   version: '0.1.0',
   meson_version: '>=1.0.0',
   default_options: ['cpp_std=c++20', 'c_std=c11', 'optimization=2', 'debug=false', 'warning_level=2',
-                    'werror=true', 'b_ndebug=if-release'])
+                    'werror=true', 'b_ndebug=if-release', 'pkgconfig.relocatable=true'])
 
 cpp = meson.get_compiler('cpp')
 # Designated initialisers that leave the rest at its default are the API's own style.
@@ -38,21 +38,30 @@ subdir('src/supervisor')
 subdir('tools')
 
 # Declared here, so that the programs land at the top of the build folder.
-tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line, supervisor, mimalloc])
+tuowei2d = executable('tuowei2d', tuowei2d_sources, dependencies: [command_line, supervisor, mimalloc],
+  install: true)
 tuowei2_cli = executable('tuowei2-cli', cli_sources,
-  dependencies: [command_line, control, journal, libtuowei2, simdjson, ncurses, mimalloc])
-shm_dump = executable('shm-dump', shm_dump_sources, dependencies: [command_line, control])
+  dependencies: [command_line, control, journal, libtuowei2, simdjson, ncurses, mimalloc], install: true)
+shm_dump = executable('shm-dump', shm_dump_sources, dependencies: [command_line, control], install: true)
 tuowei2_bridge = executable('tuowei2-bridge', bridge_sources,
-  dependencies: [command_line, libtuowei2, nats, simdjson, threads, mimalloc])
+  dependencies: [command_line, libtuowei2, nats, simdjson, threads, mimalloc], install: true)
+programs = [tuowei2d, tuowei2_cli, shm_dump, tuowei2_bridge]
 
-subdir('examples')
+if not get_option('wheel')
+  subdir('examples')
+endif
 if get_option('benchmarks') or get_option('tests')
   subdir('tests/support')
 endif
 if get_option('benchmarks')
   subdir('bench')
   tuowei2_bench = executable('tuowei2-bench', bench_sources,
-    dependencies: [command_line, libtuowei2, support, mimalloc])
+    dependencies: [command_line, libtuowei2, support, mimalloc], install: true)
+  programs += tuowei2_bench
+endif
+subdir('bindings')
+if not get_option('wheel')
+  subdir('packaging')
 endif
 if get_option('tests')
   subdir('tests')

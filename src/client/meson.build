@@ -11,17 +11,20 @@ client_sources += files('direct/api.cpp', 'direct/peers.cpp', 'direct/publisher.
   'direct/stream.cpp', 'direct/subscriber.cpp')
 
 # nodelete: its fork handlers and threads must not outlive its code.
-libtuowei2 = declare_dependency(
-  include_directories: public_includes,
-  link_with: shared_library('tuowei2', client_sources,
-    dependencies: [client_engine, config, control],
-    cpp_args: ['-fno-plt', '-fno-semantic-interposition'],
-    link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
-    link_depends: 'exports.map',
-    version: meson.project_version(),
-    install: true))
+shared_client = shared_library('tuowei2', client_sources,
+  dependencies: [client_engine, config, control],
+  cpp_args: ['-fno-plt', '-fno-semantic-interposition'],
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+  install: not get_option('wheel'))
+libtuowei2 = declare_dependency(include_directories: public_includes, link_with: shared_client)
 
-install_subdir(meson.project_source_root() / 'include/tuowei2', install_dir: get_option('includedir'))
-# The direct lane's inline fast path. Its includes find these beside the public headers.
-install_headers('../../shm_layout/direct.hpp', '../../shm_layout/direct_ring.hpp', '../../shm_layout/frame.hpp',
-  subdir: 'tuowei2/shm_layout')
+# The same objects, for what is unpacked where no library path leads: the files of a wheel or a jar.
+embedded_client = declare_dependency(
+  include_directories: public_includes,
+  link_with: static_library('embedded_client', objects: shared_client.extract_all_objects(recursive: false),
+    dependencies: [client_engine, config, control], build_by_default: false))
+if get_option('wheel')
+  libtuowei2 = embedded_client
+endif
