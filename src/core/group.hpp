@@ -134,6 +134,8 @@ class Group {
   Offer offer(MessageView message, KeyHash key, KeyState& state, Instance* owner);
   bool hand_over(Instance& instance, MessageView message, KeyHash key, KeyState& state);
   bool must_wait(KeyHash key, MessageId id);
+  bool may_advance() const;
+  void take(MessageView message, KeyHash key);
   void advance_cursor(MessageId readable);
   void serve(ReadyList& list, const Instance* only_for);
   void serve_key(KeyState& state, MessageView message);

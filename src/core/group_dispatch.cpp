@@ -1,3 +1,5 @@
+#include <array>
+
 #include "core/group.hpp"
 #include "core/hashing.hpp"
 
@@ -151,34 +153,57 @@ bool Group::may_dispatch() const {
   return (retry != nullptr && retry->due > context_.now.steady) || ledger_.holds(key);
 }
 
+[[gnu::always_inline]] inline bool Group::may_advance() const {
+  return budget_ > 0 && any_has_room() && keys_.waiting_keys() <= *settings_.max_waiting_keys;
+}
+
+/// Hands over a message that the cursor has reached, or has it wait.
+[[gnu::always_inline]] inline void Group::take(MessageView message, KeyHash key) {
+  // Those after it are not in the cache if they have had to wait.
+  layout::prefetch_ahead<layout::Intent::kRead, 8192>(message.bytes().data() + message.size(),
+                                                      message.size());
+  KeyState keyless;
+  KeyState& state = is_business_key(key) ? keys_[key] : keyless;
+  if (state.waiting != 0) {
+    keys_.park(state, message.id());
+  } else if (must_wait(key, message.id()) ||
+             offer(message, key, state, choose(key, message)) != Offer::kHandedOver) {
+    KeyState& kept = keys_[key];
+    keys_.park(kept, message.id());
+    schedule(kept);
+  }
+}
+
+/// Finds the next few messages and their keys first, and only then takes them one by one: each hash would
+/// otherwise wait for the message before it.
 void Group::advance_cursor(MessageId readable) {
-  for (; budget_ > 0 && any_has_room() && keys_.waiting_keys() <= *settings_.max_waiting_keys; --budget_) {
-    const MessageId id = ledger_.unsettled.next(cursor_);
-    if (id == 0) return;
-    const Lookup found = id <= readable ? context_.store.find(id) : Lookup{};
-    if (found.message == nullptr) [[unlikely]] {
-      stalled_ = stalled_ || found.is_loading();
-      if (found.is_loading()) return;
-      skip_lost(id, found.skip_to);
+  constexpr std::size_t kRun = 32;
+  std::array<MessageId, kRun> ids;
+  std::array<const layout::MessageHeader*, kRun> messages;
+  std::array<KeyHash, kRun> keys;
+  while (may_advance()) {
+    ids[0] = ledger_.unsettled.next(cursor_);
+    if (ids[0] == 0) return;
+    const Lookup first = ids[0] <= readable ? context_.store.find(ids[0]) : Lookup{};
+    if (first.message == nullptr) [[unlikely]] {
+      stalled_ = stalled_ || first.is_loading();
+      if (first.is_loading()) return;
+      skip_lost(ids[0], first.skip_to);
+      --budget_;
       continue;
     }
-    cursor_ = id + 1;
-    if (!claimed_ahead_.empty() && claimed_ahead_.erase(id)) [[unlikely]]
-      continue;
-
-    const MessageView message{*found.message};
-    // Its successors usually lie just after it, and are not in the cache if they have had to wait.
-    layout::prefetch_ahead<layout::Intent::kRead, 2048>(message.bytes().data() + message.size(),
-                                                        message.size());
-    const KeyHash key = key_of(message, context_.key_seed);
-    KeyState keyless;
-    KeyState& state = is_business_key(key) ? keys_[key] : keyless;
-    if (state.waiting != 0) {
-      keys_.park(state, id);
-    } else if (must_wait(key, id) || offer(message, key, state, choose(key, message)) != Offer::kHandedOver) {
-      KeyState& kept = keys_[key];
-      keys_.park(kept, id);
-      schedule(kept);
+    messages[0] = first.message;
+    const auto later =
+        std::span{ids}.subspan(1, ledger_.unsettled.list(ids[0] + 1, readable, std::span{ids}.subspan(1)));
+    const std::size_t count = 1 + context_.store.find_at_hand(later, &messages[1]);
+    for (std::size_t place = 0; place < count; ++place) {
+      keys[place] = key_of(MessageView{*messages[place]}, context_.key_seed);
+      keys_.prefetch(keys[place]);
+    }
+    for (std::size_t place = 0; place < count && may_advance(); ++place, --budget_) {
+      cursor_ = ids[place] + 1;
+      if (claimed_ahead_.empty() || !claimed_ahead_.erase(ids[place]))
+        take(MessageView{*messages[place]}, keys[place]);
     }
   }
 }

@@ -17,6 +17,7 @@ void KeyTable::forget_waiting() {
   parked_ = 0;
   pool_.clear();
   free_.clear();
+  waiting_keys_ = 0;
   for_each([&](KeyState& state) {
     state.waiting = 0;
     if (!state.in_flight()) erase(state);

@@ -69,6 +69,8 @@ class KeyTable {
     return nullptr;
   }
 
+  void prefetch(KeyHash key) { __builtin_prefetch(&bucket(key)); }
+
   /// An entry keeps its place for as long as it lives.
   std::uint32_t place_of(const KeyState& state) const { return &state - entries_.data(); }
   KeyState& at(std::uint32_t place) { return entries_[place]; }
@@ -88,8 +90,8 @@ class KeyTable {
   }
 
   Waiting& waiting(const KeyState& state) { return pool_[state.waiting - 1]; }
-  std::size_t waiting_keys() const { return pool_.size() - free_.size(); }
   std::size_t parked() const { return parked_; }
+  std::size_t waiting_keys() const { return waiting_keys_; }
 
   void park(KeyState& state, MessageId id) {
     if (state.waiting == 0) {
@@ -99,6 +101,7 @@ class KeyTable {
       }
       state.waiting = free_.back();
       free_.pop_back();
+      ++waiting_keys_;
     }
     Waiting& parked = waiting(state);
     parked_ -= parked.ids.size();
@@ -113,7 +116,9 @@ class KeyTable {
     parked.ids.pop();
     --parked_;
     parked.listed = 0;
-    if (parked.ids.empty()) free_.push_back(std::exchange(state.waiting, 0));
+    if (!parked.ids.empty()) return;
+    free_.push_back(std::exchange(state.waiting, 0));
+    --waiting_keys_;
   }
 
   void forget_waiting();
@@ -146,6 +151,7 @@ class KeyTable {
   std::vector<std::uint32_t> buckets_{0};
   std::size_t bucket_mask_ = 0;
   std::uint32_t unused_ = 0;
+  std::size_t waiting_keys_ = 0;
   std::deque<Waiting> pool_;
   std::vector<std::uint32_t> free_;
   std::size_t parked_ = 0;

@@ -22,6 +22,9 @@ class Store {
   virtual void append(ByteView record) = 0;
   /// Never waits for the disk.
   virtual Lookup find(MessageId id) = 0;
+  /// Finds the first of `ids` for as long as that takes no work, and returns how many. Earlier answers stay
+  /// valid.
+  virtual std::size_t find_at_hand(std::span<const MessageId> ids, const layout::MessageHeader** found) = 0;
   /// Waits for the disk, so it is for rare paths.
   virtual Lookup fetch(MessageId id) = 0;
   virtual MessageId next_id() const = 0;

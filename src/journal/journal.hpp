@@ -78,6 +78,12 @@ class Journal {
   Lookup find(MessageId id) { return look_up(id, Cache::Wait::kNo); }
   /// The same, but blocks instead of answering "loading".
   Lookup fetch(MessageId id) { return look_up(id, Cache::Wait::kYes); }
+  /// The message, if it is in the tail or beside the last one found. Changes nothing.
+  const layout::MessageHeader* at_hand(MessageId id) const {
+    if (id < tail_.first_id()) [[unlikely]]
+      return cache_->find_recent(id);
+    return id < next_id_ ? tail_.message(id) : nullptr;
+  }
   /// The oldest message that is kept, or next_id().
   MessageId first_id() const { return first_id_near(WallTime::min()); }
   /// No message before this id has a timestamp at or after `time`.
@@ -102,10 +108,9 @@ class Journal {
   Journal(Disk& disk, Options& options, const std::function<void(ByteView)>& replay, Start start);
 
   Lookup look_up(MessageId id, Cache::Wait wait) {
-    if (id >= tail_.first_id()) [[likely]]
-      return id < next_id_ ? Lookup{.message = tail_.message(id)} : Lookup{.skip_to = id};
-    if (const layout::MessageHeader* message = cache_->find_recent(id)) return {.message = message};
-    return cache_->find(id, wait);
+    if (const layout::MessageHeader* message = at_hand(id)) [[likely]]
+      return {.message = message};
+    return id >= next_id_ ? Lookup{.skip_to = id} : cache_->find(id, wait);
   }
 
   bool holds_records() const { return cursor_ != nullptr && cursor_ != batch_.data() + sizeof(BatchHeader); }

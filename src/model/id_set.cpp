@@ -30,6 +30,21 @@ void IdSet::drop_empty_words() {
   emptied_words_ = 0;
 }
 
+std::size_t IdSet::list(MessageId first, MessageId last, std::span<MessageId> out) const {
+  std::size_t count = 0;
+  while (count < out.size() && (first = next(first)) != 0) {
+    const Word word = words_[next_hint_];
+    for (std::uint64_t bits = word.bits & ~(bit(first) - 1); bits != 0 && count < out.size();
+         bits &= bits - 1) {
+      const MessageId id = word.index * 64 + std::countr_zero(bits);
+      if (id > last) return count;
+      out[count++] = id;
+    }
+    first = (word.index + 1) * 64;
+  }
+  return count;
+}
+
 std::uint64_t IdSet::count(MessageId first, MessageId last) const {
   std::uint64_t total = 0;
   auto word = std::ranges::lower_bound(words_, first / 64, {}, &Word::index);

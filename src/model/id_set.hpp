@@ -48,6 +48,8 @@ class IdSet {
     return 0;
   }
 
+  /// Fills `out` from its start with the lowest members in [first, last], and returns how many.
+  std::size_t list(MessageId first, MessageId last, std::span<MessageId> out) const;
   /// How many members lie in [first, last].
   std::uint64_t count(MessageId first, MessageId last) const;
   /// Adds the ids of `words`, which are sorted by index.

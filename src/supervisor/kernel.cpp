@@ -77,6 +77,14 @@ Lookup Kernel::find(MessageId id) {
   return fatally([&] { return journal_.find(id); });
 }
 
+std::size_t Kernel::find_at_hand(std::span<const MessageId> ids, const layout::MessageHeader** found) {
+  for (std::size_t count = 0; count < ids.size(); ++count) {
+    found[count] = journal_.at_hand(ids[count]);
+    if (found[count] == nullptr) return count;
+  }
+  return ids.size();
+}
+
 Lookup Kernel::fetch(MessageId id) {
   return fatally([&] { return journal_.fetch(id); });
 }

@@ -61,6 +61,7 @@ class Kernel final : private core::Store {
  private:
   void append(ByteView record) override;
   Lookup find(MessageId id) override;
+  std::size_t find_at_hand(std::span<const MessageId> ids, const layout::MessageHeader** found) override;
   Lookup fetch(MessageId id) override;
   MessageId next_id() const override { return journal_.next_id(); }
   MessageId first_id_near(WallTime time) override { return journal_.first_id_near(time); }

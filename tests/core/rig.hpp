@@ -79,6 +79,10 @@ class Rig final : public Store, public Observer, public Waiters {
 
   void append(ByteView record) override { records_.emplace_back(record.begin(), record.end()); }
   Lookup find(MessageId id) override;
+  std::size_t find_at_hand(std::span<const MessageId> ids, const layout::MessageHeader** found) override {
+    for (const MessageId id : ids) *found++ = find(id).message;
+    return ids.size();
+  }
   Lookup fetch(MessageId id) override { return find(id); }
   MessageId next_id() const override { return messages_.size() + 1; }
   MessageId first_id_near(WallTime /*time*/) override { return 1; }
