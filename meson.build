@@ -27,6 +27,9 @@ if get_option('b_sanitize') == 'none'
   mimalloc = declare_dependency(link_args: ['-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state'])
 endif
 
+# For the targets that every message passes through. As one file, each is inlined as a whole.
+hot_path = get_option('optimization') == '0' ? [] : ['optimization=3', 'unity=on', 'unity_size=1000']
+
 subdir('src/model')
 subdir('src/os')
 subdir('src/config')

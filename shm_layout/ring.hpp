@@ -114,7 +114,7 @@ class RingWriter {
     return frame + sizeof header;
   }
 
-  std::byte* claim_spill(std::uint32_t kind, std::size_t body_bytes) {
+  [[gnu::noinline]] std::byte* claim_spill(std::uint32_t kind, std::size_t body_bytes) {
     if (released() >= spill_free_at_) spill_used_ = 0;
     if (body_bytes > memory_.spill.size() - spill_used_) return nullptr;
     if (!put(kind | kSpilled, SpillReference{spill_used_, body_bytes})) return nullptr;

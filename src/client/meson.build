@@ -2,7 +2,7 @@
 client_engine = declare_dependency(
   dependencies: model,
   link_with: static_library('client_engine', 'inbox.cpp', 'inbox_results.cpp', 'outbox.cpp', 'receipts.cpp',
-    dependencies: model))
+    dependencies: model, override_options: hot_path))
 
 client_sources = files('api_client.cpp', 'api_delivery.cpp', 'api_send.cpp', 'api_subscribe.cpp', 'context.cpp',
   'dispatcher.cpp', 'dispatcher_life.cpp', 'gate.cpp', 'host.cpp', 'link.cpp', 'registration.cpp', 'sender.cpp',

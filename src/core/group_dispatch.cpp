@@ -159,9 +159,6 @@ bool Group::may_dispatch() const {
 
 /// Hands over a message that the cursor has reached, or has it wait.
 [[gnu::always_inline]] inline void Group::take(MessageView message, KeyHash key) {
-  // Those after it are not in the cache if they have had to wait.
-  layout::prefetch_ahead<layout::Intent::kRead, 8192>(message.bytes().data() + message.size(),
-                                                      message.size());
   KeyState keyless;
   KeyState& state = is_business_key(key) ? keys_[key] : keyless;
   if (state.waiting != 0) {
@@ -196,8 +193,14 @@ void Group::advance_cursor(MessageId readable) {
     const auto later =
         std::span{ids}.subspan(1, ledger_.unsettled.list(ids[0] + 1, readable, std::span{ids}.subspan(1)));
     const std::size_t count = 1 + context_.store.find_at_hand(later, &messages[1]);
+    // Messages that have had to wait are no longer in the cache, and nor are those that lie after them.
+    const bool are_cold = readable - ids[0] > kMessagesPerTurn;
     for (std::size_t place = 0; place < count; ++place) {
-      keys[place] = key_of(MessageView{*messages[place]}, context_.key_seed);
+      const MessageView message{*messages[place]};
+      if (are_cold)
+        layout::prefetch_ahead<layout::Intent::kRead, 8192>(message.bytes().data() + message.size(),
+                                                            message.size());
+      keys[place] = key_of(message, context_.key_seed);
       keys_.prefetch(keys[place]);
     }
     for (std::size_t place = 0; place < count && may_advance(); ++place, --budget_) {

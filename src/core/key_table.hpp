@@ -57,7 +57,7 @@ using ReadyList = KeyHeap<MessageId>;
 class KeyTable {
  public:
   /// References and pointers last until the next key is added.
-  KeyState& operator[](KeyHash key) {
+  [[gnu::always_inline]] KeyState& operator[](KeyHash key) {
     KeyState* found = find(key);
     return found != nullptr ? *found : add(key);
   }

@@ -157,6 +157,16 @@ void save_group(const GroupLedger& group, Now now, const std::function<void(Chan
 
 }  // namespace
 
+[[gnu::noinline]] Retry* GroupLedger::find_retry(MessageId id) {
+  const auto found = retries.find(id);
+  return found == retries.end() ? nullptr : &found->second;
+}
+
+[[gnu::noinline]] const DeadKey* GroupLedger::find_dead_key(KeyHash key) const {
+  const auto found = dead_keys.find(key);
+  return found == dead_keys.end() ? nullptr : &found->second;
+}
+
 void Ledger::replay(ByteView record, Now now) {
   const MessageView message{record.data()};
   if (record[offsetof(RecordHeader, kind)] != static_cast<std::byte>(RecordKind::kMessage)) {

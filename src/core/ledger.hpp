@@ -43,21 +43,23 @@ struct GroupLedger {
   Retry* retry_of(MessageId id) {
     if (retries.empty()) [[likely]]
       return nullptr;
-    const auto found = retries.find(id);
-    return found == retries.end() ? nullptr : &found->second;
+    return find_retry(id);
   }
 
   const DeadKey* dead_key(KeyHash key) const {
     if (dead_keys.empty()) [[likely]]
       return nullptr;
-    const auto found = dead_keys.find(key);
-    return found == dead_keys.end() ? nullptr : &found->second;
+    return find_dead_key(key);
   }
 
   bool holds(KeyHash key) const {
     const DeadKey* found = dead_key(key);
     return found != nullptr && found->holding > 0;
   }
+
+  // Out of line, so that the usual case above stays small enough to inline.
+  Retry* find_retry(MessageId id);
+  const DeadKey* find_dead_key(KeyHash key) const;
 };
 
 struct Checkpoint {
