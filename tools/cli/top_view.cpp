@@ -105,10 +105,12 @@ std::vector<ScreenLine> TopView::groups(Order order, std::size_t columns) const 
   }
   width = std::min(width, std::max(columns, kFigureColumns + 8) - kFigureColumns);
   const bool has_trend = columns >= width + kFigureColumns + 2 + kTrendPoints;
-  std::ranges::stable_sort(sorted, std::greater{}, [&](const GroupSnapshot* group) {
+  const auto rank = [&](const GroupSnapshot* group) {
     if (order == Order::kRate) return rates_.at(group->name).acked;
     return order == Order::kBacklog ? static_cast<double>(group->backlog) : 0;
-  });
+  };
+  // The snapshot is in name order, so addresses break ties.
+  std::ranges::sort(sorted, {}, [&](const GroupSnapshot* group) { return std::pair{-rank(group), group}; });
 
   const auto row = [&](const std::string& name, const std::string& trend, const auto&... figures) {
     return fmt::format("{:<{}} ", name, width) +
