@@ -156,7 +156,8 @@ TEST(Crashes, no_wake_up_is_lost_around_the_moment_of_going_to_sleep) {
     const Instant until = os::steady_now() + Duration{random() % 2 == 0 ? 0 : 30'000 + random() % 40'000};
     while (os::steady_now() < until) os::relax();
   };
-  const Instant enough = os::steady_now() + 4s;
+  // All the rounds take minutes, so only scripts/soak asks for them.
+  const Instant enough = std::getenv("SOAK") != nullptr ? kNever : os::steady_now() + 4s;
   for (std::uint32_t round = 0; round < 1'000'000 && os::steady_now() < enough; ++round) {
     dawdle();
     scene.client().send({.event = "ping"}, round % 4 == 0 ? kHandled : SendOptions{});
