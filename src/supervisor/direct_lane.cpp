@@ -141,8 +141,8 @@ void DirectLane::complete(Snapshot& snapshot) const {
     }
     snapshot.direct_subscribers.push_back(std::move(subscriber));
   }
-  std::ranges::stable_sort(snapshot.direct_publishers, {}, &DirectPublisherSnapshot::event);
-  std::ranges::stable_sort(snapshot.direct_subscribers, {}, &DirectSubscriberSnapshot::name);
+  std::ranges::sort(snapshot.direct_publishers, {}, &DirectPublisherSnapshot::event);
+  std::ranges::sort(snapshot.direct_subscribers, {}, &DirectSubscriberSnapshot::name);
 }
 
 }  // namespace tuowei2::supervisor

@@ -5,6 +5,6 @@
 namespace tuowei2::supervisor {
 
 /// Serves until SIGTERM or SIGINT, then syncs and returns the exit status. Throws Error if it cannot go on.
-int run(const config::Settings& settings);
+int run(const config::Settings& configured);
 
 }  // namespace tuowei2::supervisor
