@@ -111,6 +111,7 @@ public final class AeronPeer {
           }
         };
     while (!stopped) pollForAWhile(handler);
+    while (!in.isEndOfStream() && !in.isClosed()) Thread.yield();
   }
 
   /** A method of its own, so that it is compiled whole and not only in mid-loop. */
@@ -139,8 +140,6 @@ public final class AeronPeer {
     long began = System.nanoTime();
     long sent = runRound(1_000_000_000, times);
     double seconds = (answeredAt - began) / 1e9;
-    claim(STOP_BYTES);
-    claim.commit();
 
     String figures = "\"per_second\":" + Math.round(sent / seconds);
     if (roundTrips) {
@@ -154,6 +153,8 @@ public final class AeronPeer {
     System.out.println(
         "{\"name\":\"" + row + "\",\"sent\":" + sent + ",\"received\":" + received + ",\"errors\":" + errors
             + "," + figures + "}");
+    claim(STOP_BYTES); // Last, because the driver goes with the receiver.
+    claim.commit();
   }
 
   private long runRound(long nanoseconds, long[] times) {
