@@ -84,7 +84,7 @@ double consume_plainly(const NatsClient& client, const Load& load) {
   jsConsumerConfig_Init(&config);
   config.Durable = "plain";
   config.AckPolicy = js_AckAll;
-  config.MaxAckPending = 2L * kFetch;
+  config.MaxAckPending = 4L * kFetch;
   must(js_AddConsumer(nullptr, client.jetstream(), NatsClient::kStream, &config, nullptr, nullptr),
        "add a consumer");
   jsSubOptions options;

@@ -166,6 +166,19 @@ TEST(Carrying, import_acks_nothing_while_the_supervisor_is_away) {
   EXPECT_THAT(b.payloads(1), ElementsAre("kept"));
 }
 
+TEST(Carrying, messages_that_left_the_stream_before_import_are_named) {
+  NatsServer server;
+  const NatsClient client{server};
+  client.create_stream([](jsStreamConfig& config) { config.MaxMsgs = 1; });
+  Host b{"b", server.url(), {"--import", ">"}};
+  b.start();
+  b.stop();
+  for (const char* payload : {"1", "2", "3"}) client.publish("tuowei2.e", payload);
+  b.start();
+  EXPECT_THAT(b.payloads(1), ElementsAre("3"));
+  EXPECT_THAT(b.logs(), HasSubstr("messages 1 to 2 have left"));
+}
+
 TEST(Carrying, a_deleted_group_stops_the_bridge_with_the_reason) {
   NatsServer server;
   Host a{"a", server.url(), {"--export", "e", "--import", "e"}};

@@ -98,6 +98,8 @@ struct Pair {
 
 TEST(Outage, nothing_is_lost_repeated_or_reordered_when_each_part_is_killed_under_load) {
   NatsServer server;
+  // So short that each message in doubt is also looked for in the stream.
+  NatsClient{server}.create_stream([](jsStreamConfig& config) { config.Duplicates = Duration{10s}.count(); });
   Pair pair{server.url()};
   for (Host* host : {&pair.a, &pair.b}) {
     pair.under_load([&] { host->start(); });
@@ -149,9 +151,16 @@ TEST(Outage, it_becomes_backlog_and_costs_no_attempt) {
   EXPECT_EQ(a.exports().backlog, 100U);
   server.start();
   a.await_exported();
+
+  // This time the bridge is holding messages, whose publishes are never answered.
+  server.process().stop();
+  for (int i = 0; i < 100; ++i) a.send({"e", "p", std::to_string(i % 7)});
+  await_log(a.bridge(), "has not answered a publish");
+  server.process().signal(SIGCONT);
+  a.await_exported();
   const GroupCounters counters = a.exports().counters;
   EXPECT_EQ(counters.retried + counters.timed_out + counters.dead, 0U);
-  EXPECT_EQ(NatsClient{server}.stored_count(), 100U);
+  EXPECT_EQ(NatsClient{server}.stored_count(), 200U);
 }
 
 TEST(Outage, a_full_stream_holds_each_key_in_order_until_it_has_room) {

@@ -51,7 +51,7 @@ class Importer {
  private:
   /// The old consumer would give new messages ahead of those that it had sent us in vain, and it cannot be
   /// rewound. So it is made again, at its last ack.
-  Reader start_reading(const Link& link) {
+  Reader start_reading(Link& link) {
     const std::string name = settings_.durable_name();
     if (std::exchange(stream_created_, link.stream().Created) != link.stream().Created) resume_at_ = 0;
     ConsumerInfo old;
@@ -65,6 +65,13 @@ class Importer {
            "replace the consumer");
     }
 
+    if (const std::uint64_t first = link.stream().State.FirstSeq; resume_at_ != 0 && resume_at_ < first) {
+      log(LogLevel::kWarn,
+          fmt::format("messages {} to {} have left stream {}, so any that match were not imported",
+                      resume_at_, first - 1, link.stream_name()));
+      resume_at_ = first;
+    }
+
     const std::string cover = covering_pattern(settings_.bridge_import);
     const std::string filter = settings_.bridge_prefix + '.' + cover;
     jsConsumerConfig config;
@@ -75,7 +82,7 @@ class Importer {
     config.OptStartSeq = std::max<std::uint64_t>(resume_at_, 1);
     config.AckPolicy = js_AckAll;
     config.AckWait = Duration{30s}.count();
-    config.MaxAckPending = 2 * kMostPerBatch;
+    config.MaxAckPending = 4 * kMostPerBatch;
     return Reader{link, config};
   }
 

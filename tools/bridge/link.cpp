@@ -134,6 +134,14 @@ void Link::check_stream() const {
   }
 }
 
+natsSubscription* Link::subscribe(const std::string& subject) {
+  NatsSubscription& subscription = subscriptions_.emplace_back();
+  must(natsConnection_SubscribeSync(Into{subscription}, connection(), subject.c_str()), "subscribe");
+  // Our own window, or JetStream's flow control, is what bounds it.
+  must(natsSubscription_SetPendingLimits(subscription.get(), -1, -1), "subscribe");
+  return subscription.get();
+}
+
 std::string Link::server() const {
   std::array<char, 512> url{};
   natsConnection_GetConnectedUrl(connection(), url.data(), url.size());
@@ -144,15 +152,11 @@ void Link::check_connected() const {
   if (natsConnection_IsClosed(connection())) throw Outage{"the connection to NATS was lost"};
 }
 
-Inbox::Inbox(const Link& link, std::string_view tail) : link_{link} {
+Inbox::Inbox(Link& link, std::string_view tail) : link_{link} {
   Owned<natsInbox, natsInbox_Destroy> name;
   must(natsInbox_Create(Into{name}), "make an inbox");
   subject_ = name.get();
-  must(natsConnection_SubscribeSync(Into{subscription_}, link.connection(),
-                                    (subject_ + std::string{tail}).c_str()),
-       "subscribe");
-  // Our own window, or JetStream's flow control, is what bounds it.
-  must(natsSubscription_SetPendingLimits(subscription_.get(), -1, -1), "subscribe");
+  subscription_.reset(link.subscribe(subject_ + std::string{tail}));
 }
 
 NatsMessage Inbox::next(std::chrono::milliseconds timeout) {

@@ -33,6 +33,9 @@ class Link {
   const jsStreamInfo& stream() const { return *stream_; }
   void refresh_stream();
 
+  /// The result lasts as long as this does.
+  natsSubscription* subscribe(const std::string& subject);
+
   /// Safe to log.
   std::string server() const;
   void check_connected() const;
@@ -42,6 +45,9 @@ class Link {
   void check_stream() const;
 
   const Settings& settings_;
+  // Freed only once the connection has closed: nats.c 3.4 can go on using one that is freed as a message
+  // arrives.
+  std::vector<NatsSubscription> subscriptions_;
   NatsConnection connection_;
   JetStream jetstream_;
   StreamInfo stream_;
@@ -57,7 +63,7 @@ class NoResponders : public Outage {
 class Inbox {
  public:
   /// `tail` is added to the subject that it listens on.
-  explicit Inbox(const Link& link, std::string_view tail = {});
+  explicit Inbox(Link& link, std::string_view tail = {});
 
   const std::string& subject() const { return subject_; }
   /// Null after a timeout. Zero does not wait.
@@ -66,7 +72,7 @@ class Inbox {
  private:
   const Link& link_;
   std::string subject_;
-  NatsSubscription subscription_;
+  Owned<natsSubscription, natsSubscription_Unsubscribe> subscription_;
 };
 
 /// Runs `work` on one link after another, until stopping(). It calls `ready` once it is carrying messages.

@@ -68,7 +68,7 @@ std::string order_of(const std::vector<Header>& headers) {
   if (std::ranges::is_sorted(headers, {}, &Header::name)) return {};
   std::vector<std::size_t> places(headers.size());
   std::iota(places.begin(), places.end(), 0);
-  std::ranges::stable_sort(places, {}, [&](std::size_t place) { return headers[place].name; });
+  std::ranges::sort(places, {}, [&](std::size_t place) { return std::pair{headers[place].name, place}; });
   return fmt::format("{}", fmt::join(places, ","));
 }
 
@@ -138,8 +138,11 @@ const Message& Unpacker::unpack(natsMsg* message, std::string_view event, std::s
   const natsStatus status = natsMsgHeader_Keys(message, Into{names}, &name_count);
   if (status != NATS_NOT_FOUND) must(status, "read a message's headers");
   headers_.clear();
-  for (const char* name : std::span{names.get(), static_cast<std::size_t>(name_count)}) {
-    if (is_reserved(name)) continue;
+  // nats.c gives names in no order, and each name's values in theirs.
+  const std::span all_names{names.get(), static_cast<std::size_t>(name_count)};
+  const auto own_end = std::partition(all_names.begin(), all_names.end(), std::not_fn(is_reserved));
+  std::ranges::sort(all_names.begin(), own_end, {}, unescape);
+  for (const char* name : std::span{all_names.begin(), own_end}) {
     Texts values;
     int count = 0;
     must(natsMsgHeader_Values(message, name, Into{values}, &count), "read a header");
@@ -155,10 +158,7 @@ const Message& Unpacker::unpack(natsMsg* message, std::string_view event, std::s
   return message_;
 }
 
-/// nats.c gives names in no order, and each name's values in theirs.
 void Unpacker::put_headers_in_order(std::string_view order) {
-  std::ranges::stable_sort(headers_, {},
-                           [](const auto& header) -> const std::string& { return header.first; });
   const std::vector<std::string_view> places = split(order, ',');
   std::vector<std::pair<std::size_t, std::size_t>> ranks;
   for (std::size_t i = 0; i < headers_.size(); ++i) {

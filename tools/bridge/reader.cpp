@@ -11,7 +11,7 @@ constexpr const char* kWentMissing = "a delivery went missing on its way from NA
 
 }  // namespace
 
-Reader::Reader(const Link& link, jsConsumerConfig config) : link_{link}, inbox_{link} {
+Reader::Reader(Link& link, jsConsumerConfig config) : link_{link}, inbox_{link} {
   config.DeliverSubject = inbox_.subject().c_str();
   config.FlowControl = true;
   config.Heartbeat = Duration{kPatience / 5}.count();

@@ -16,7 +16,7 @@ struct Stored {
 class Reader {
  public:
   /// `config` says what to deliver; this adds how.
-  Reader(const Link& link, jsConsumerConfig config);
+  Reader(Link& link, jsConsumerConfig config);
 
   /// Nothing after a timeout, or a word from the server.
   std::optional<Stored> next(std::chrono::milliseconds timeout);
