@@ -87,6 +87,15 @@ def test_loop_acks_as_it_goes_and_retries_what_it_leaves(client: Client) -> None
         assert [(one.payload, one.retry_count) for one in subscription] == [(b"b", 1), (b"c", 0)]
 
 
+def test_closing_inside_a_loop_does_not_wait_for_the_loop(supervisor: Process) -> None:
+    with Client(send_timeout="1h") as client:
+        subscription = client.subscribe("g", "e", backoff=0)
+        client.send("e")
+        for _ in subscription:
+            subscription.close()
+        assert next(iter(client.subscribe("g"))).retry_count == 1
+
+
 def test_taken_delivery_is_settled_once_and_retried_if_dropped(client: Client) -> None:
     subscription = client.subscribe("g", "e", backoff=0)
     assert subscription.take(timeout=0) == []

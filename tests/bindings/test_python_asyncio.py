@@ -52,6 +52,18 @@ def test_sends_keep_their_order_and_closing_ends_a_loop(supervisor: Process) -> 
     run(scene)
 
 
+def test_closing_inside_a_loop_does_not_wait_for_the_loop(supervisor: Process) -> None:
+    async def scene(_: aio.Client) -> None:
+        client = aio.Client(send_timeout="1h")
+        subscription = await client.subscribe("g", "e")
+        await client.send("e")
+        async for delivery in subscription:
+            await client.close()
+            assert delivery.settled
+
+    run(scene)
+
+
 def test_cancelling_run_retries_its_deliveries(supervisor: Process) -> None:
     async def scene(client: aio.Client) -> None:
         async def handle(_: Delivery) -> None:

@@ -4,6 +4,7 @@ import atexit
 import inspect
 import os
 import signal
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self, TypeAlias, Unpack, overload
@@ -179,12 +180,12 @@ class Client:
     def close(self, timeout: float | None = None) -> None:
         """Closes its subscriptions, flushes, and hangs up. It is closed even if this raises."""
         timeout_ns = nanoseconds("timeout", timeout)
+        self._begin_close(threading.current_thread())
+        interruptibly(_native.client_close, self._handle, timeout_ns)
+
+    def _begin_close(self, caller: object) -> None:
         for subscription in list(self._subscriptions):
-            subscription._closed = True
-        try:
-            interruptibly(_native.client_close, self._handle, timeout_ns)
-        finally:
-            self._running.clear()
+            subscription._begin_close(caller)
 
 
 _clients: weakref.WeakSet[Client] = weakref.WeakSet()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from . import _native
-from ._errors import UndecodableError
+from ._errors import Code, Error, UndecodableError
 from ._waiting import nanoseconds
 
 _T = TypeVar("_T")
@@ -119,7 +119,11 @@ class Delivery:
 
     def settle(self, result: Result = ACK) -> None:
         """Gives a taken or deferred delivery its result. One that is dropped without a result is retried."""
-        _native.settle(self._handle, result)
+        try:
+            _native.settle(self._handle, result)
+        except Error as error:
+            self.settled = error.code != Code.INVALID  # Any other failure has used the delivery up.
+            raise
         self.settled = True
 
 

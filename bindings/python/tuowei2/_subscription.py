@@ -7,25 +7,17 @@ from typing import TYPE_CHECKING, Self
 
 from . import _native
 from ._delivery import Delivery, retry
-from ._errors import ClosedError
+from ._errors import ClosedError, ForkedError
 from ._waiting import interruptibly, slices
 
 if TYPE_CHECKING:
     from ._client import Client
 
 
-@contextlib.contextmanager
-def settling(delivery: Delivery) -> Iterator[None]:
-    """Around a loop's body: acks if the loop goes on, and retries if it is left."""
-    try:
-        yield
-    except BaseException:
-        if not delivery.settled:
-            with contextlib.suppress(ClosedError):  # Closing has retried it.
-                delivery.settle(retry("the consumer left its loop before settling it"))
-        raise
+def _hand_back(delivery: Delivery) -> None:
     if not delivery.settled:
-        delivery.settle()
+        with contextlib.suppress(ClosedError, ForkedError):  # It is retried already, or is the parent's.
+            delivery.settle(retry("the consumer left its loop before settling it"))
 
 
 class Subscription:
@@ -36,6 +28,7 @@ class Subscription:
         self._handle = handle
         self._taking = threading.Lock()
         self._closed = False
+        self._in_loops: dict[object, Delivery] = {}  # By the thread or task whose loop has it.
         self.group = group
         self.instance = instance
 
@@ -48,8 +41,27 @@ class Subscription:
     def __iter__(self) -> Iterator[Delivery]:
         """Each delivery is acked when the loop comes back for the next, unless you have settled it."""
         while taken := self.take():
-            with settling(taken[0]):
+            with self._settling(threading.current_thread(), taken[0]):
                 yield taken[0]
+
+    @contextlib.contextmanager
+    def _settling(self, owner: object, delivery: Delivery) -> Iterator[None]:
+        """Around a loop's body: acks if the loop goes on, and retries if it is left."""
+        self._in_loops[owner] = delivery
+        try:
+            yield
+            if not delivery.settled:
+                delivery.settle()
+        finally:
+            if self._in_loops.get(owner) is delivery:
+                del self._in_loops[owner]
+            _hand_back(delivery)
+
+    def _begin_close(self, caller: object) -> None:
+        self._closed = True
+        self._client._running.discard(self)
+        if delivery := self._in_loops.get(caller):  # Or closing would wait for its own caller.
+            _hand_back(delivery)
 
     def take(self, most: int = 1, timeout: float | None = None) -> list[Delivery]:
         """Starts up to `most` deliveries, for you to settle. Empty after the timeout or the end."""
@@ -81,6 +93,5 @@ class Subscription:
 
     def close(self) -> None:
         """Finishes running handlers, waits until their results are stored, and hands back the rest."""
-        self._closed = True
-        self._client._running.discard(self)
+        self._begin_close(threading.current_thread())
         interruptibly(_native.subscription_close, self._handle)

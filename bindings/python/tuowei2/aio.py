@@ -77,7 +77,7 @@ class Subscription(_Closing):
     async def __aiter__(self) -> AsyncIterator[Delivery]:
         """Each delivery is acked when the loop comes back for the next, unless you have settled it."""
         while taken := await self.take():
-            with _subscription.settling(taken[0]):
+            with self._plain._settling(asyncio.current_task(), taken[0]):
                 yield taken[0]
 
     async def run(self, handler: Callable[[Delivery], Awaitable[Result | None]]) -> None:
@@ -98,8 +98,9 @@ class Subscription(_Closing):
             log.error("settling %r: %s", delivery, error)
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._plain.close)
+        self._plain._begin_close(asyncio.current_task())
         self._watch.wake()
+        await asyncio.to_thread(self._plain.close)
 
 
 async def _handle(handler: Callable[[Delivery], Awaitable[Result | None]], delivery: Delivery) -> Result:
@@ -259,4 +260,5 @@ class Client(_Closing):
         )
 
     async def close(self, timeout: float | None = None) -> None:
+        self._plain._begin_close(asyncio.current_task())
         await asyncio.to_thread(self._plain.close, timeout)
