@@ -1,7 +1,6 @@
 """Times Java against C++, or Python against Redis Streams through redis-py, in alternating runs.
 
-Run tests/bindings/run first, and then this with build-python/venv/bin/python. Redis is at its best with the
-hiredis package installed there.
+Run tests/bindings/run first, and then this with build-python/venv/bin/python. The second needs redis-server.
 """
 
 import argparse

@@ -4,6 +4,7 @@ python = import('python').find_installation(pure: false)
 shared_module('_native', 'native/callbacks.c', 'native/client.c', 'native/direct.c', 'native/handle.c',
   'native/subscribe.c', 'native/values.c',
   name_prefix: '', name_suffix: 'abi3.so',
+  gnu_symbol_visibility: 'hidden',
   c_args: '-DPy_LIMITED_API=0x030b0000',
   dependencies: [python.dependency().as_system(), embedded_client],
   link_args: embedding_link_args,
