@@ -28,6 +28,7 @@ struct DedupWindow::Index {
     const change::DedupEntry& entry(std::uint32_t number) const {
       return window->entries_[number - window->first_number_];
     }
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): used only within the caller's expression.
     static const change::DedupEntry& entry(const change::DedupEntry& itself) { return itself; }
 
     std::size_t operator()(const auto& one) const { return entry(one).hash_low; }
