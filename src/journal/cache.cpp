@@ -10,6 +10,10 @@ constexpr std::uint64_t kReadAheadExtents = 48;
 constexpr Duration kCacheLife = std::chrono::seconds{1};
 constexpr Duration kLeftAlone = std::chrono::milliseconds{100};
 
+std::uint64_t durable_bytes(const Extent& extent, const Tail& tail) {
+  return is_packed(extent.file) ? extent.bytes : std::min(extent.bytes, tail.durable() - extent.position);
+}
+
 }  // namespace
 
 Cache::Cache(Disk& disk, const Catalog& catalog, const Tail& tail, std::uint64_t identity, const Sizes& sizes)
@@ -27,7 +31,7 @@ Lookup Cache::find(MessageId id, Wait wait) {
   if (extent.messages.first_id > id) return {.skip_to = std::min(extent.messages.first_id, tail_.first_id())};
 
   Entry* entry = entry_for(extent);
-  if (entry != nullptr && entry->is_ready && entry->loaded.extent().bytes < extent.bytes &&
+  if (entry != nullptr && entry->is_ready && entry->loaded.extent().bytes < durable_bytes(extent, tail_) &&
       entry->loaded.at_or_after(id) == nullptr) {
     entry = nullptr;  // The extent has grown since it was read.
   }
@@ -42,7 +46,7 @@ Lookup Cache::find(MessageId id, Wait wait) {
   }
   note_use(*entry, from);
   const layout::MessageHeader* message = entry->loaded.at_or_after(id);
-  if (message == nullptr) return {.skip_to = id + 1};
+  if (message == nullptr) return {.skip_to = std::min(extent.messages.last_id + 1, tail_.first_id())};
   if (message->id != id) return {.skip_to = std::min(message->id, tail_.first_id())};
   return {.message = message};
 }
@@ -92,7 +96,7 @@ Cache::Entry* Cache::entry_for(const Extent& extent) const {
 
 Cache::Entry* Cache::admit(const Extent& extent, State state, Wait wait) {
   Extent readable = extent;
-  if (!is_packed(extent.file)) readable.bytes = std::min(extent.bytes, tail_.durable() - extent.position);
+  readable.bytes = durable_bytes(extent, tail_);
   const std::uint64_t bytes = LoadedExtent::buffer_bytes(readable, extent_bytes_);
 
   Blocks buffer;
