@@ -189,9 +189,12 @@ class HandlingChecker {
     // The supervisor may ignore a late ack, however well it was delivered.
     if (facts_.given_up(run) && (!delivery.result_stored || delivery.dies)) return true;
     if (delivery.result_stored || closed_.contains(run.start.instance)) return false;
+    return facts_.processes.at(run.start.process).killed_at < at_ || is_stopped_since(run);
+  }
+
+  bool is_stopped_since(const RunFacts& run) const {
     const auto stop = stopped_until_.find(run.start.process);
-    return facts_.processes.at(run.start.process).killed_at < at_ ||
-           (stop != stopped_until_.end() && stop->second > run.started_at);
+    return stop != stopped_until_.end() && stop->second > run.started_at;
   }
 
   void repeat(Delivery& delivery, Lane& lane) {
@@ -207,6 +210,10 @@ class HandlingChecker {
                            name(delivery), earlier.start.instance, earlier.over_at);
     }
     ++facts_.verdict.excused_repeats;
+    // A stopped instance brings its ack when it wakes.
+    delivery.acked_beside_retry |= delivery.result == Result::kAck && delivery.settled_in_era == era_ &&
+                                   is_stopped_since(earlier) &&
+                                   facts_.processes.at(earlier.start.process).killed_at > at_;
     delivery.settled_by = nullptr;
     if (delivery.redriven && !holds(delivery)) return;
     // The results after a lost one are lost too.
@@ -262,6 +269,8 @@ class HandlingChecker {
   void see(const Redriven& redrive) {
     if (Delivery* delivery = find(redrive.message, redrive.group)) {
       delivery->redriven = true;
+      delivery->acked_beside_retry |= delivery->settled_by != nullptr && delivery->result == Result::kAck &&
+                                      facts_.given_up(*delivery->settled_by);
       delivery->settled_by = delivery->failed_by = nullptr;
     }
   }
