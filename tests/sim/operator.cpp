@@ -175,8 +175,8 @@ void Operator::disturb_scratch_group() {
 }
 
 void Operator::watch_drain() {
-  const bool clients_were_idle =
-      world_.senders_open == 0 && std::ranges::all_of(instances_, &Instance::is_idle);
+  const bool clients_were_idle = world_.senders_open == 0 && !supervisor_.has_orphans() &&
+                                 std::ranges::all_of(instances_, &Instance::is_idle);
   const auto reply = supervisor_.ask(control::GetSnapshot{});
   const auto& state = std::get<Snapshot>(reply.value());
   undrained_ = !state.warnings.empty() ? state.warnings.front()

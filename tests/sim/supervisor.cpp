@@ -32,6 +32,11 @@ bool Supervisor::has_news() const {
          });
 }
 
+bool Supervisor::has_orphans() const {
+  return std::ranges::any_of(
+      sockets_, [](const auto& socket) { return socket->is_open && socket->wire.client_hung_up; });
+}
+
 Instant Supervisor::due() const {
   if (!kernel_) return starts_at_;
   const Instant wakes_at = asleep_until_ && !has_news() ? std::min(*asleep_until_, disk_due_) : kAtOnce;

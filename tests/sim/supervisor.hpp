@@ -28,6 +28,8 @@ class Supervisor final : public Actor, private core::Observer {
   /// One that concerns the supervisor or its disk. It may strike later.
   void suffer(Fault fault);
   void heal();
+  /// Whether it has yet to finish with the channel of a client that has gone.
+  bool has_orphans() const;
   bool is_up() const { return kernel_.has_value(); }
 
  private:
