@@ -148,7 +148,8 @@ void Supervisor::crash_before_release() {
 
 /// A point inside the kernel at which it may die, or a client may move.
 void Supervisor::interrupt() {
-  if (points_to_crash_ != 0 && --points_to_crash_ == 0) throw Crash{"crashes inside a turn"};
+  if (points_to_crash_ == 1) throw Crash{"crashes inside a turn"};
+  if (points_to_crash_ != 0) --points_to_crash_;
   while (!clients_are_frozen_ && !clients_.empty() && world_.chance.happens(world_.plan.interleaving)) {
     Client& client = *clients_[world_.chance.below(clients_.size())];
     if (client.due() > world_.now) continue;
