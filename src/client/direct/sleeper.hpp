@@ -16,6 +16,8 @@ class Sleeper {
   /// Far longer than a processor holds a store back, which is about a cache miss.
   static constexpr Duration kNap = std::chrono::milliseconds{1};
 
+  static constexpr std::size_t kEagerLooks = 64;
+
   Sleeper(std::uint64_t& sleeps, os::Idle idle);
 
   // From any thread.
@@ -31,9 +33,12 @@ class Sleeper {
     std::optional<Instant> sleep_until;
     for (;;) {
       for (std::size_t look = 0; look < looks; ++look) {
-        if (!ready()) continue;
-        get_up();
-        return true;
+        if (ready()) {
+          get_up();
+          return true;
+        }
+        // A near core has answered by now. For a far one, each look would take the line back in mid-write.
+        if (look >= kEagerLooks) os::relax();
       }
       if (deadline != kNever && os::steady_now() >= deadline) return false;
       if (sleep_until) {

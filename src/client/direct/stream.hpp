@@ -29,6 +29,9 @@ class Stream {
   bool has_frame() const {
     if (skips_ && is_lapped(position_)) [[unlikely]]
       return !is_lapped(layout::shared(ring_.newest_bytes).load(std::memory_order_acquire));
+    // A frame like the last may end in the next line, which then comes alongside this one instead of after
+    // it.
+    __builtin_prefetch(at(position_) + reach_bytes_);
     return header_at(position_).size_bytes != 0;
   }
 
@@ -77,6 +80,7 @@ class Stream {
   std::uint64_t position_ = 0;
   std::uint64_t sequence_ = 0;
   std::uint64_t missed_ = 0;
+  std::size_t reach_bytes_ = 0;  // Of the last run, up to a cache line.
   const std::byte* run_start_ = nullptr;
   bool run_has_frame_ = false;
   bool seated_ = false;

@@ -10,7 +10,7 @@ namespace tuowei2::client::direct {
 namespace {
 
 /// About a microsecond's worth, shared among the streams.
-constexpr std::size_t kLooksForFrames = 1024;
+constexpr std::size_t kLooksForFrames = 512;
 /// From about one microsecond to about ten.
 constexpr std::uint32_t kFewestPauses = 64;
 constexpr std::uint32_t kMostPauses = 512;
