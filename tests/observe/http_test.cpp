@@ -14,8 +14,10 @@ TEST_F(Observe, http_is_read_only_and_survives_junk) {
               StartsWith("HTTP/1.1 405"));
   EXPECT_THAT(exchange_http(http_, "what\n\n"), StartsWith("HTTP/1.1 400"));
   EXPECT_THAT(get("/" + std::string(20'000, 'a')), StartsWith("HTTP/1.1 431"));
-  EXPECT_THAT(exchange_http(http_, "GET /healthz HTTP/1.1\r\nRange: bytes=0-1,0-1\r\n\r\n"),
-              AllOf(StartsWith("HTTP/1.1 200"), testing::EndsWith("\r\n\r\nok\n")));
+  for (const std::string& range : {std::string{"0-1,0-1"}, std::string(8000, '1') + "-"}) {
+    EXPECT_THAT(exchange_http(http_, "GET /healthz HTTP/1.1\r\nRange: bytes=" + range + "\r\n\r\n"),
+                AllOf(StartsWith("HTTP/1.1 200"), testing::EndsWith("\r\n\r\nok\n")));
+  }
 }
 
 TEST_F(Observe, idle_connections_do_not_lock_a_health_check_out) {

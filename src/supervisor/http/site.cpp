@@ -78,14 +78,12 @@ class Site::Router final : private httplib::Server {
   }
 
   std::string respond(std::string_view head) {
+    // No page needs a header, and some are costly: httplib matches Range by recursion as deep as it is long.
+    const std::string request = std::string{head.substr(0, head.find('\n'))} + "\n\r\n";
     std::string response;
-    MemoryStream stream{head, response};
+    MemoryStream stream{request, response};
     bool closed = false;
-    process_request(stream, true, closed, [](httplib::Request& request) {
-      // Either would let a small request cost much memory.
-      request.ranges.clear();
-      request.headers.erase("Accept-Encoding");
-    });
+    process_request(stream, true, closed, {});
     return response;
   }
 
