@@ -1,8 +1,11 @@
 #include "supervisor/channel.hpp"
 
+#include <algorithm>
+
 #include "model/limits.hpp"
 #include "os/socket.hpp"
 #include "os/wait.hpp"
+#include "supervisor/descriptor_limit.hpp"
 #include "tuowei2/error.hpp"
 
 namespace tuowei2::supervisor {
@@ -32,6 +35,7 @@ Channel::Channel(const control::Attach& request, std::vector<os::Descriptor> des
   if (request.registration) doorbell_ = std::move(descriptors[1]);
   memory_ = request.resume ? std::move(descriptors.back())
                            : os::make_sealed_memory("tuowei2-channel", shape_.total_bytes());
+  check_may_keep(std::max({process_.get(), doorbell_.get(), memory_.get(), signal_.get()}));
   mapping_ = os::map_sealed_memory(memory_.get(), shape_.total_bytes(), os::Access::kReadWrite);
   if (request.resume) return;
   layout::ChannelHeader& header = layout::ChannelShape::header(mapping_.data());

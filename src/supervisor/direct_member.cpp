@@ -1,6 +1,7 @@
 #include "supervisor/direct_member.hpp"
 
 #include "os/wait.hpp"
+#include "supervisor/descriptor_limit.hpp"
 #include "tuowei2/error.hpp"
 
 namespace tuowei2::supervisor {
@@ -10,6 +11,7 @@ DirectMember::DirectMember(control::DirectAttach request, Session& session)
   std::vector<os::Descriptor> descriptors = session.take_descriptors();
   if (descriptors.size() != 2) throw Error{TUOWEI2_DAMAGED, "the client's request to attach is malformed"};
   control::check(request_);
+  for (const os::Descriptor& descriptor : descriptors) check_may_keep(descriptor.get());
   request_.end.pid = static_cast<std::uint32_t>(session.peer().pid);
   handles_ = std::make_shared<Handles>(Handles{std::move(descriptors[0]), std::move(descriptors[1])});
   mapping_ = os::map_sealed_memory(memory(), end().memory_bytes(), os::Access::kReadOnly);
@@ -25,6 +27,7 @@ const layout::DirectDesk& DirectMember::desk() const {
 
 void DirectMember::introduce(DirectMember& one, DirectMember& other) {
   auto [ones_socket, others_socket] = os::make_socket_pair();
+  check_may_keep(others_socket.get());
   const std::uint64_t pair = os::random_word() | 1;
   one.letters_.push_back(
       {control::DirectIntroduction{pair, other.end()}, std::move(ones_socket), other.handles_});

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "supervisor/descriptor_limit.hpp"
+
 namespace tuowei2::supervisor {
 namespace {
 
@@ -73,6 +75,7 @@ void Registry::accept_all(Instant now) {
 void Registry::admit(std::uint64_t number, const Visitor& visitor) {
   try {
     access_.check_may_connect(visitor.session.peer());
+    check_may_keep(visitor.session.socket(), DescriptorUse::kConnection);
   } catch (const Error& error) {
     see_off(number, refusal_for(error));
   }

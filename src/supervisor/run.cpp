@@ -1,13 +1,13 @@
 #include "supervisor/run.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
 
 #include "supervisor/awake_clock.hpp"
+#include "supervisor/descriptor_limit.hpp"
 #include "supervisor/http/server.hpp"
 #include "supervisor/log.hpp"
 #include "supervisor/registry.hpp"
@@ -28,14 +28,6 @@ os::Descriptor catch_stop_signals() {
   sigaddset(&stops, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
   return os::Descriptor::checked(::signalfd(-1, &stops, SFD_CLOEXEC), "catch signals");
-}
-
-/// Each channel takes five descriptors, and the usual soft limit is 1024.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /// Takes turns while there is work, spins a little when there is none, then sleeps.

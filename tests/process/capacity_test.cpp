@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include "os/socket.hpp"
 #include "process/common.hpp"
 
 namespace tuowei2::scene {
@@ -145,6 +148,31 @@ TEST(Capacity, max_clients_refuses_one_more_until_another_leaves) {
   EXPECT_EQ(scene.supervisor().snapshot().clients, 2U);
   first.close();
   scene.wait_until("there is room", [&] { return failure_of([&] { third.connect(); }).ok(); });
+}
+
+TEST(Capacity, clients_cannot_take_the_descriptors_that_the_journal_needs) {
+  const auto limit_open_files = [] {
+    const rlimit limit{128, 128};
+    setrlimit(RLIMIT_NOFILE, &limit);
+  };
+  TestScene scene{
+      {.keys = {{"segment-size", "128KB"}, {"max-payload", "16KB"}}, .child = {.prepare = limit_open_files}}};
+  scene.create("late", {"x"});
+  const std::string payload(16 << 10, 'p');
+  scene.client().connect();
+  std::vector<Client> clients;
+  Status refusal;
+  while (clients.size() < 100 && refusal.ok())
+    refusal = failure_of([&] { clients.emplace_back(scene.config()).connect(); });
+  EXPECT_THAT(refusal, fails_with(TUOWEI2_LIMIT, "ulimit -n"));
+  EXPECT_EQ(scene.supervisor().snapshot().clients, clients.size());
+
+  std::vector<os::Descriptor> idle(128);
+  for (os::Descriptor& socket : idle)
+    socket = os::connect_to(scene.supervisor().address(), os::steady_now() + kPatience);
+  scene.supervisor().wait_for_log("ulimit -n");
+  for (int sent = 0; sent < 100; ++sent) scene.client().send({.event = "x", .payload = payload}, kStored);
+  EXPECT_THAT(scene.supervisor().log(), Not(HasSubstr("Too many open files")));
 }
 
 TEST(Capacity, max_shm_refuses_a_ring_that_does_not_fit) {
