@@ -248,7 +248,8 @@ void Registry::sweep(Instant now) {
     if (now - visitor.heard_at > kRequestTimeout) stalled.push_back(number);
   }
   for (const std::uint64_t number : stalled) {
-    see_off(number, control::Refusal{TUOWEI2_DAMAGED,
+    // A client tries again after this code, and it may only have been paused.
+    see_off(number, control::Refusal{TUOWEI2_NO_SUPERVISOR,
                                      "the client neither sent a whole request nor read its answer in 5s"});
   }
   if (any_waiting) next_sweep_ = std::min(next_sweep_, now + kSweepPeriod);

@@ -36,24 +36,28 @@ std::optional<control::Request> Session::receive() {
 }
 
 void Session::reply(const control::Reply& reply, std::span<const int> descriptors) {
-  const ByteBuffer encoded = control::encode(reply);
-  output_.insert(output_.end(), encoded.begin(), encoded.end());
-  if (!descriptors.empty())
-    sent_ += os::send_some(socket(), ByteView{output_}.subspan(sent_), descriptors).bytes;
-  flush();
+  if (descriptors.empty()) {
+    const ByteBuffer encoded = control::encode(reply);
+    output_.insert(output_.end(), encoded.begin(), encoded.end());
+    flush();
+  } else if (!offer(reply, descriptors) && !hung_up_) {
+    throw Error{TUOWEI2_SYSTEM, "the client has left no room on its socket for an answer"};
+  }
 }
 
 bool Session::offer(const control::Reply& reply, std::span<const int> descriptors) {
   if (is_sending()) return false;
   ByteBuffer encoded = control::encode(reply);
-  sent_ = os::send_some(socket(), encoded, descriptors).bytes;
-  if (sent_ == 0) return false;
+  const os::Transfer put = os::send_some(socket(), encoded, descriptors);
+  hung_up_ = hung_up_ || put.hung_up;
+  if (put.bytes == 0) return false;
+  sent_ = put.bytes;
   output_ = std::move(encoded);
   flush();
   return true;
 }
 
-void Session::flush() {
+void Session::flush() try {
   while (sent_ < output_.size()) {
     const os::Transfer put = os::send_some(socket(), ByteView{output_}.subspan(sent_));
     hung_up_ = hung_up_ || put.hung_up;
@@ -62,6 +66,8 @@ void Session::flush() {
   }
   output_ = {};
   sent_ = 0;
+} catch (const Error&) {
+  hung_up_ = true;
 }
 
 }  // namespace tuowei2::supervisor

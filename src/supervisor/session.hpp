@@ -16,8 +16,9 @@ class Session {
   std::optional<control::Request> receive();
   std::vector<os::Descriptor> take_descriptors() { return std::exchange(descriptors_, {}); }
 
-  /// The descriptors go only if there is room, which a client that has read all earlier replies has left.
+  /// With descriptors, throws Error and sends nothing unless it can begin at once. Without, it never throws.
   void reply(const control::Reply& reply, std::span<const int> descriptors = {});
+  /// A socket that fails counts as hung up.
   void flush();
   /// Sends it with its descriptors, or does nothing and returns false while there is no room.
   bool offer(const control::Reply& reply, std::span<const int> descriptors);

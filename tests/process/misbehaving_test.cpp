@@ -99,7 +99,7 @@ TEST_F(Misbehaving, one_that_sends_junk_on_its_socket_is_dropped_with_a_log_line
 }
 
 TEST_F(Misbehaving, one_that_says_nothing_or_never_reads_its_socket_is_dropped) {
-  const os::Descriptor silent = dial();
+  control::Connection silent{config::Settings{.registry_address = scene_.supervisor().address()}};
   const os::Descriptor deaf = dial();
   const ByteBuffer request = control::encode(control::Request{control::GetSnapshot{}});
   for (int asked = 0; asked < 100'000; ++asked) {
@@ -107,7 +107,9 @@ TEST_F(Misbehaving, one_that_says_nothing_or_never_reads_its_socket_is_dropped) 
         os::send_some(deaf.get(), request).hung_up)
       break;
   }
-  EXPECT_TRUE(is_dropped(silent.get()));
+  EXPECT_TRUE(is_dropped(silent.socket()));
+  EXPECT_THAT(failure_of([&] { silent.receive(os::steady_now() + kPatience); }),
+              fails_with(TUOWEI2_NO_SUPERVISOR, "whole request"));
   EXPECT_TRUE(is_dropped(deaf.get()));
 }
 
