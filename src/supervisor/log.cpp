@@ -128,16 +128,19 @@ control::LogState Log::change(const control::SetLog& request) {
   return {level_, log_messages_};
 }
 
-void Log::note(const core::Note& note) {
+bool Log::is_allowed(std::size_t kind) {
   constexpr std::uint32_t kLinesPerSecond = 20;
+  if (level_ > LogLevel::kWarn) return false;
+  if (follows_every_message || ++allowances_[kind].written <= kLinesPerSecond) return true;
+  ++allowances_[kind].omitted;
+  has_omitted_ = true;
+  return false;
+}
+
+void Log::note(const core::Note& note) {
   const auto step = static_cast<std::size_t>(note.step);
   const bool is_routine = note.step <= core::Step::kAcked;
-  if (!is_routine && level_ > LogLevel::kWarn) return;
-  if (!is_routine && !follows_every_message && ++allowances_[step].written > kLinesPerSecond) {
-    ++allowances_[step].omitted;
-    has_omitted_ = true;
-    return;
-  }
+  if (!is_routine && !is_allowed(step)) return;
   const layout::MessageHeader* message =
       note.id != 0 && store_ != nullptr ? store_->fetch(note.id).message : nullptr;
   writer_->write(is_routine ? "INFO" : "WARN",
@@ -156,8 +159,8 @@ void Log::keep_time(Instant now) {
   for (std::size_t step = 0; step < allowances_.size(); ++step) {
     const Allowance last = std::exchange(allowances_[step], {});
     if (last.omitted == 0) continue;
-    writer_->write(
-        "WARN", fmt::format("[{}] omitted {} more lines like these", kStepWords[step].stage, last.omitted));
+    const std::string_view stage = step == kWarnings ? "SUPERVISOR" : kStepWords[step].stage;
+    writer_->write("WARN", fmt::format("[{}] omitted {} more lines like these", stage, last.omitted));
   }
 }
 

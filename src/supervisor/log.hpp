@@ -26,6 +26,9 @@ class Log final : public core::Observer {
   void warn(const std::string& line) override;
   void report_error(const std::string& line) override;
 
+  /// Ask before a warning that clients can cause at will. False while those are being omitted.
+  bool has_room_for_warning() { return is_allowed(kWarnings); }
+
   /// Throws Error to refuse.
   control::LogState change(const control::SetLog& request);
 
@@ -41,10 +44,14 @@ class Log final : public core::Observer {
     std::uint64_t omitted = 0;
   };
 
+  /// The kinds of line that have an allowance are the steps, and then this.
+  static constexpr std::size_t kWarnings = static_cast<std::size_t>(core::Step::kRefused) + 1;
+  bool is_allowed(std::size_t kind);
+
   std::atomic<config::LogLevel> level_;
   bool log_messages_;
   core::Store* store_ = nullptr;
-  std::array<Allowance, static_cast<std::size_t>(core::Step::kRefused) + 1> allowances_{};
+  std::array<Allowance, kWarnings + 1> allowances_{};
   Instant second_ends_{};
   bool has_omitted_ = false;
   std::unique_ptr<Writer> writer_;

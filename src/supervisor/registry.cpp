@@ -68,7 +68,7 @@ void Registry::accept_all(Instant now) {
     }
     next_sweep_ = now;
   } catch (const Error& error) {
-    log_.warn(fmt::format("a client must wait: {}", error.what()));
+    if (log_.has_room_for_warning()) log_.warn(fmt::format("a client must wait: {}", error.what()));
   }
 }
 
@@ -196,8 +196,11 @@ void Registry::forget(std::uint64_t number, const std::optional<control::Refusal
   Visitor& visitor = entry.mapped();
   if (refusal && refusal->code != TUOWEI2_OK) {
     const os::Credentials& peer = visitor.session.peer();
-    log_.warn(fmt::format("dropped a client, pid {} of user {}: {}", peer.pid, os::describe_user(peer.user),
-                          refusal->message));
+    // Anyone can cause those without a channel, and must not crowd out the line about one that had work.
+    if (visitor.channel || log_.has_room_for_warning()) {
+      log_.warn(fmt::format("dropped a client, pid {} of user {}: {}", peer.pid, os::describe_user(peer.user),
+                            refusal->message));
+    }
     visitor.session.reply(*refusal);
   }
   poller_.remove(visitor.session.socket());

@@ -98,6 +98,13 @@ TEST_F(Misbehaving, one_that_sends_junk_on_its_socket_is_dropped_with_a_log_line
   scene_.supervisor().wait_for_log("protocol");
 }
 
+TEST_F(Misbehaving, a_flood_of_refused_connections_does_not_flood_the_log) {
+  EXPECT_TRUE(support::eventually([&] {
+    for (int count = 0; count < 50; ++count) os::send_some(dial().get(), as_byte_view("no envelope at all"));
+    return scene_.supervisor().log().find("[SUPERVISOR] omitted") != std::string::npos;
+  }));
+}
+
 TEST_F(Misbehaving, one_that_says_nothing_or_never_reads_its_socket_is_dropped) {
   control::Connection silent{config::Settings{.registry_address = scene_.supervisor().address()}};
   const os::Descriptor deaf = dial();
