@@ -122,8 +122,12 @@ class Group {
   static constexpr std::uint32_t kMessagesPerTurn = 1024;
   static constexpr std::uint32_t kBudgetForDeliveries = kMessagesPerTurn / 2;  // Other work leaves them this.
 
+  static constexpr std::string_view kTooLargeToCarry =
+      "it is too large for its instance, which subscribed under a lower max-payload: raise that if need be, "
+      "and restart the instance";
+
   enum class Failure : std::uint8_t { kRetry, kFatal, kCrash };
-  enum class Offer : std::uint8_t { kHandedOver, kOwnerIsFull, kKeyIsBusy, kNoOwner };
+  enum class Offer : std::uint8_t { kHandedOver, kOwnerIsFull, kKeyIsBusy, kNoOwner, kTooLarge };
 
   // group_dispatch.cpp
   bool may_dispatch() const;

@@ -143,6 +143,7 @@ bool Group::may_dispatch() const {
   if (state.in_flight() && !may_chain(*owner, state)) return Offer::kKeyIsBusy;
   if (!has_room(*owner)) return Offer::kOwnerIsFull;
   if (hand_over(*owner, message, key, state)) return Offer::kHandedOver;
+  if (!owner->port->can_carry(message)) return Offer::kTooLarge;
   owner->ring_full = true;
   stalled_ = true;
   return Offer::kOwnerIsFull;
@@ -254,6 +255,9 @@ void Group::serve_key(KeyState& state, MessageView message) {
       break;
     case Offer::kNoOwner:  // It is scheduled again when membership changes.
       note(Step::kUnmatched, message.id(), {}, "it waits: no live instance has declared a pattern for it");
+      break;
+    case Offer::kTooLarge:  // Likewise.
+      note(Step::kUnmatched, message.id(), owner->name(), kTooLargeToCarry);
       break;
   }
 }

@@ -163,6 +163,8 @@ BlockedKey Group::describe_key(KeyHash key, MessageView head, const Flight* flig
                           flight->timed_out ? ", past the ack window" : "");
   } else if (retry != nullptr && retry->due > context_.now.steady) {
     out.why = fmt::format("its retry is due in {:.1f}s", seconds(retry->due - context_.now.steady));
+  } else if (owner != nullptr && !owner->port->can_carry(head)) {
+    out.why = kTooLargeToCarry;
   }
   return out;
 }

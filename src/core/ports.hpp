@@ -38,6 +38,8 @@ class InstancePort {
   virtual ~InstancePort() = default;
   /// Returns the frame for the caller to fill, and only write. Null while its ring is full.
   virtual layout::DeliverFrame* deliver(MessageView message) = 0;
+  /// False if deliver() would fail for ever, as the channel was made under a lower max-payload.
+  virtual bool can_carry(MessageView /*message*/) const { return true; }
   /// False while its ring is full.
   virtual bool announce_dead_letter(MessageView message, std::uint32_t attempts, std::string_view reason) = 0;
 

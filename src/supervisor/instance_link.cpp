@@ -135,10 +135,16 @@ layout::DeliverFrame* InstanceLink::deliver(MessageView message) {
   return reinterpret_cast<layout::DeliverFrame*>(body);
 }
 
+bool InstanceLink::can_carry(MessageView message) const {
+  return ever_fits(sizeof(layout::DeliverFrame) + message.bytes().size());
+}
+
 bool InstanceLink::announce_dead_letter(MessageView message, std::uint32_t attempts,
                                         std::string_view reason) {
   const layout::DeadLetterFrame frame{attempts};
-  std::byte* body = claim(layout::kDeadLetter, sizeof frame + message.size() + reason.size());
+  const std::size_t body_bytes = sizeof frame + message.size() + reason.size();
+  if (!ever_fits(body_bytes)) return true;  // Or no later one would be announced.
+  std::byte* body = claim(layout::kDeadLetter, body_bytes);
   if (body == nullptr) return false;
   std::memcpy(body, &frame, sizeof frame);
   std::ranges::copy(as_byte_view(reason), std::ranges::copy(message.bytes(), body + sizeof frame).out);

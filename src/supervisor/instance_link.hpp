@@ -20,6 +20,7 @@ class InstanceLink final : public Link, private core::InstancePort {
 
  private:
   layout::DeliverFrame* deliver(MessageView message) override;
+  bool can_carry(MessageView message) const override;
   bool announce_dead_letter(MessageView message, std::uint32_t attempts, std::string_view reason) override;
   std::uint32_t revoke() override;
   void set_concurrency(std::uint32_t concurrency) override;

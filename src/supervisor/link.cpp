@@ -81,6 +81,10 @@ void Link::close(std::uint32_t code, std::string reason) {
   activate();
 }
 
+bool Link::ever_fits(std::size_t body_bytes) const {
+  return body_bytes <= layout::kMaxInlineBytes || body_bytes <= down_.memory().spill.size();
+}
+
 void Link::close_for_breach(std::string_view what) {
   close(TUOWEI2_DAMAGED,
         "the client's ring held " + std::string{what} + ": something has overwritten its memory");

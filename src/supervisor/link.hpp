@@ -67,6 +67,9 @@ class Link {
  protected:
   /// It has something to do that no signal from the client will announce.
   virtual bool is_pending() const { return up_.unread_bytes() > 0; }
+  /// Whether a frame with such a body fits the down ring once that is empty. A message or a reply may not, if
+  /// max-payload has been higher than when this channel was made.
+  bool ever_fits(std::size_t body_bytes) const;
   void close_for_breach(std::string_view what);
 
   ChannelId id_;

@@ -214,11 +214,8 @@ void SenderLink::post_blockages(ByteView encoded) {
 void SenderLink::send_outcome(MessageId id, std::string_view group, layout::GroupOutcome outcome,
                               std::string_view text) {
   const layout::OutcomeFrame frame{id, outcome, static_cast<std::uint32_t>(group.size())};
-  // Only if max-payload has been raised since this channel was made can a reply be too large for it.
-  if (sizeof frame + group.size() + text.size() >
-      std::max(down_.memory().spill.size(), layout::kMaxInlineBytes))
-    return;
-  send(layout::kOutcome, frame_body(frame, group, text));
+  if (ever_fits(sizeof frame + group.size() + text.size()))
+    send(layout::kOutcome, frame_body(frame, group, text));
 }
 
 void SenderLink::send_settled(MessageId id) { send(layout::kSettled, frame_body(layout::SettledFrame{id})); }

@@ -175,6 +175,32 @@ TEST(Capacity, clients_cannot_take_the_descriptors_that_the_journal_needs) {
   EXPECT_THAT(scene.supervisor().log(), Not(HasSubstr("Too many open files")));
 }
 
+TEST(Capacity, a_message_from_under_a_higher_max_payload_holds_up_only_its_key) {
+  TestScene scene{{.keys = {{"max-payload", "1MB"}}}};
+  const auto restart_with = [&](const char* max_payload) {
+    scene.supervisor().options().keys = {{"max-payload", max_payload}};
+    scene.restart_supervisor();
+  };
+  scene.create("all", {"x"});
+  const std::string large(1 << 20, 'p');
+  scene.client().send({.event = "x", .payload = large, .key = "a"});
+  scene.client().send({.event = "x", .payload = "behind", .key = "a"});
+  scene.client().send({.event = "x", .payload = "free", .key = "b"}, kStored);
+
+  restart_with("4KB");
+  Inbox inbox;
+  auto narrow = scene.client().subscribe({.group = "all"}, inbox.handler());
+  scene.supervisor().wait_for_log("too large");
+  scene.client().send({.event = "x", .payload = "later", .key = "b"}, kHandled);
+  EXPECT_THAT(inbox.payloads(), ElementsAre("free", "later"));
+  EXPECT_THAT(scene.state("all").blocked_keys.at(0).why, HasSubstr("max-payload"));
+  narrow.close();
+
+  restart_with("1MB");
+  const auto wide = scene.client().subscribe({.group = "all"}, inbox.handler());
+  EXPECT_TRUE(inbox.payloads(4) == (std::vector<std::string>{"free", "later", large, "behind"}));
+}
+
 TEST(Capacity, max_shm_refuses_a_ring_that_does_not_fit) {
   TestScene scene{{.keys = {{"max-shm", "64MB"}, {"max-payload", "1MB"}}}};
   std::vector<Client> clients;
