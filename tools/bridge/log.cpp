@@ -1,9 +1,8 @@
 #include "bridge/log.hpp"
 
-#include <array>
-#include <cstdio>
-#include <ctime>
+#include <utility>
 
+#include "config/log_line.hpp"
 #include "model/names.hpp"
 
 namespace tuowei2::bridge {
@@ -16,15 +15,7 @@ LogLevel least_level = LogLevel::kInfo;
 void set_log_level(LogLevel least) { least_level = least; }
 
 void log(LogLevel level, std::string_view line) {
-  if (level < least_level) return;
-  constexpr std::array kLevels{"DEBUG", "INFO", "WARN", "ERROR"};
-  timespec now{};
-  std::timespec_get(&now, TIME_UTC);
-  std::tm local{};
-  std::array<char, 32> time{};
-  std::strftime(time.data(), time.size(), "%F %T", ::localtime_r(&now.tv_sec, &local));
-  std::fprintf(stderr, "[%s.%03ld] [%s] [bridge] %s\n", time.data(), now.tv_nsec / 1'000'000,
-               kLevels.at(static_cast<std::size_t>(level)), printable(line).c_str());
+  if (level >= least_level) config::write_log_line(level, "bridge", printable(line));
 }
 
 void Trouble::report(const std::string& line) {
