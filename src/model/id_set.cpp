@@ -74,14 +74,4 @@ void IdSet::merge(std::span<const Word> words) {
   }
 }
 
-void IdSet::erase_below(MessageId id) {
-  for (Word& word : words_) {
-    if (word.index > id / 64) break;
-    const std::uint64_t kept = word.index == id / 64 ? word.bits & ~(bit(id) - 1) : 0;
-    size_ -= std::popcount(word.bits & ~kept);
-    word.bits = kept;
-  }
-  drop_empty_words();
-}
-
 }  // namespace tuowei2

@@ -54,7 +54,6 @@ class IdSet {
   std::uint64_t count(MessageId first, MessageId last) const;
   /// Adds the ids of `words`, which are sorted by index.
   void merge(std::span<const Word> words);
-  void erase_below(MessageId id);
 
   /// Sorted by index. Some may be empty.
   std::span<const Word> words() const { return words_; }

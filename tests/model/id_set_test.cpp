@@ -22,7 +22,7 @@ void change_both(IdSet& ids, std::set<MessageId>& model) {
   const MessageId first = 1 + below(4000) + (below(8) == 0 ? MessageId{1} << 52 : 0);
   const MessageId last = first + below(3000);
   const MessageId stride = 1 + below(100);
-  const MessageId action = below(8);
+  const MessageId action = below(7);
   IdSet other;
   for (MessageId id = first; id <= last; id += stride) {
     if (action < 3) {
@@ -38,9 +38,6 @@ void change_both(IdSet& ids, std::set<MessageId>& model) {
   if (action == 6) {
     for (auto id = model.lower_bound(first); id != model.upper_bound(last); id = model.erase(id))
       RC_ASSERT(ids.erase(*id));
-  } else if (action == 7) {
-    ids.erase_below(first);
-    model.erase(model.begin(), model.lower_bound(first));
   }
 
   const auto from = model.lower_bound(first);
