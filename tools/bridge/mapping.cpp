@@ -140,7 +140,7 @@ const Message& Unpacker::unpack(natsMsg* message, std::string_view event, std::s
   headers_.clear();
   // nats.c gives names in no order, and each name's values in theirs.
   const std::span all_names{names.get(), static_cast<std::size_t>(name_count)};
-  const auto own_end = std::partition(all_names.begin(), all_names.end(), std::not_fn(is_reserved));
+  const auto own_end = std::ranges::partition(all_names, std::not_fn(is_reserved)).begin();
   std::ranges::sort(all_names.begin(), own_end, {}, unescape);
   for (const char* name : std::span{all_names.begin(), own_end}) {
     Texts values;
