@@ -48,7 +48,8 @@ bool Flusher::pump(Instant now, MessageId last_id) {
   // A sync costs this thread several system calls. While records stream in, more of them share each one; a
   // pause in the stream is synced at once.
   const bool had_mark = mark_.has_value();
-  const bool started = advance(last_id, !is_streaming || now - marked_at_ >= kLeastSyncSpacing);
+  const bool started =
+      advance(last_id, !is_streaming || now - marked_at_ >= kLeastSyncSpacing || needs_room());
   if (mark_ && !had_mark) marked_at_ = sync_began_ = now;
   return started;
 }
@@ -66,7 +67,7 @@ Instant Flusher::next_deadline() const {
 
 bool Flusher::is_sync_urgent() const {
   if (mark_ || tail_.durable() == tail_.committed()) return false;
-  return sync_requested_ || options_.fsync_always || tail_.committed() - tail_.durable() >= sizes_.sync;
+  return sync_requested_ || options_.fsync_always || needs_room();
 }
 
 bool Flusher::can_write() const {

@@ -44,6 +44,7 @@ class Flusher {
     MessageId last_id;
   };
 
+  bool needs_room() const { return tail_.committed() - tail_.durable() >= sizes_.sync; }
   bool is_sync_urgent() const;
   bool can_write() const;
   bool can_sync() const;
