@@ -112,6 +112,26 @@ TEST_F(Tracing, stays_right_for_a_message_whose_segment_was_compacted) {
   EXPECT_EQ(in_group(id).at("state"), "acked");
 }
 
+TEST_F(Tracing, reaches_back_past_dropped_segments_that_held_no_message) {
+  Client client{supervisor_.client_config()};
+  const std::string id = send("k");
+  const std::string filler(200'000, '.');
+  for (int count = 0; count < 4; ++count) client.send({.event = "job.new", .payload = filler});
+  client.flush();
+
+  // Each change to this group writes all its patterns.
+  control::CreateGroup wordy{"wordy"};
+  for (int count = 0; count < 200; ++count)
+    wordy.patterns.push_back(std::string(250, 'p') + std::to_string(count));
+  supervisor_.command(wordy);
+  for (int round = 0; Json::parse(cli({"trace", "--id", id, "--json"})).at("historyIsWhole"); ++round) {
+    ASSERT_LT(round, 100);
+    for (int count = 0; count < 10; ++count)
+      supervisor_.command(control::PauseGroup{"wordy", count % 2 == 0});
+  }
+  EXPECT_THAT(supervisor_.cli({"trace", "unknown"}).err, HasSubstr("reaches back to message " + id + " of"));
+}
+
 TEST_F(Tracing, never_loses_the_ending_of_a_message_that_settles_meanwhile) {
   Client client{supervisor_.client_config()};
   for (int count = 0; count < 1000; ++count) client.send({.event = "job.new", .payload = "x", .key = "k"});

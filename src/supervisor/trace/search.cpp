@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "journal/inspect.hpp"
 #include "journal/posix_folder.hpp"
@@ -59,6 +60,7 @@ class Reading {
   bool has_read(journal::FileId file) const { return files_.contains(file); }
 
   Trace finish(const journal::Report& report) {
+    if (is_past_gap_ && previous_id_ < last_id_) end_stretch();
     for (MessageTrace& message : found_) {
       for (GroupTrace& group : message.groups) {
         const auto name = names_.find(group.id);
@@ -80,6 +82,11 @@ class Reading {
     files_.insert(file_);
     if (file_ == previous + 1 && !journal::is_packed(file_)) return;
     for (MessageTrace& message : found_) message.history_is_whole = false;
+    is_past_gap_ = true;
+  }
+
+  /// Messages are missing after those read so far.
+  void end_stretch() {
     trace_.older = trace_.searched;
     trace_.first_id = 0;
   }
@@ -91,9 +98,12 @@ class Reading {
   }
 
   void visit(MessageView message) {
+    // The segments of a gap may have held only steps, and then no message is missing.
+    if (std::exchange(is_past_gap_, false) && message.id() != previous_id_ + 1) end_stretch();
+    previous_id_ = message.id();
     ++trace_.searched;
     if (journal::is_packed(file_)) {
-      ++trace_.older;
+      end_stretch();
     } else if (trace_.first_id == 0) {
       trace_.first_id = message.id();
       trace_.first_time = message.timestamp();
@@ -191,6 +201,8 @@ class Reading {
   std::string binary_trace_id_;
   std::string file_name_;
   journal::FileId file_ = 0;
+  bool is_past_gap_ = false;  // Segments have gone since the last message.
+  MessageId previous_id_ = 0;
   std::set<journal::FileId> files_;
   std::map<GroupId, std::string> names_;
   std::deque<MessageTrace> found_;

@@ -12,7 +12,8 @@ namespace tuowei2::supervisor::trace {
 namespace {
 
 constexpr std::size_t kMaxQuestions = 16;
-constexpr MessageId kAnyId = ~MessageId{0};
+
+MessageId newest_id(core::Core& core) { return core.resolve({StartPoint::Kind::kNow}) - 1; }
 
 void for_each_unexplained(Trace& trace, const auto& visit) {
   for (MessageTrace& message : trace.messages) {
@@ -46,7 +47,7 @@ void Tracer::ask(std::uint64_t asker, const TraceQuery& query) {
     throw Error{TUOWEI2_LIMIT, fmt::format("{} traces are waiting already: try again", kMaxQuestions)};
   }
   questions_.push_back({asker, query});
-  if (questions_.size() == 1) start_reading(kAnyId);
+  if (questions_.size() == 1) start_reading(newest_id(core_));
 }
 
 void Tracer::start_reading(MessageId last_id) {
@@ -80,7 +81,7 @@ std::optional<Tracer::Finished> Tracer::advance() {
   }
   answer_.reset();
   questions_.pop_front();
-  if (!questions_.empty()) start_reading(kAnyId);
+  if (!questions_.empty()) start_reading(newest_id(core_));
   return finished;
 }
 
