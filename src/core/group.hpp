@@ -108,6 +108,8 @@ class Group {
   bool is_scanning() const { return definition().seeking != 0 || definition().pruning; }
   /// Does a bounded part of it. True if it got anywhere.
   bool scan();
+  /// How many messages seeks have added to the backlog since the supervisor started.
+  std::uint64_t enlisted() const { return enlisted_; }
 
   GroupSnapshot snapshot();
   std::vector<BlockedKey> blocked_keys();
@@ -236,6 +238,7 @@ class Group {
   std::deque<std::pair<MessageId, ChannelId>> unannounced_;  // Dead letters, and who ran them last.
   MessageId scan_cursor_ = 0;                                // 0 until the scan has begun.
   MessageId scan_end_ = 0;
+  std::uint64_t enlisted_ = 0;
   std::pair<MessageId, WallTime> oldest_;  // The last answer, so that asking again reads nothing.
 
   Sampler sampler_;

@@ -161,6 +161,7 @@ void Group::enlist_some() {
     ids.insert(next);
     bytes += found.message->record_bytes;
   }
+  enlisted_ += ids.size();
   if (!ids.empty()) context_.record(change::Enlisted{id(), bytes, {ids.words().begin(), ids.words().end()}});
 }
 

@@ -246,16 +246,20 @@ Answer Kernel::answer(const control::Request& request) {
     return {list_dead_letters(core_.group(asked->group), *this, asked->after)};
   }
   const Effect effect = carry_out(core_, request);
-  return {.reply = control::Done{effect.messages}, .group = effect.group, .changes_state = true};
+  return {.reply = control::Done{effect.messages},
+          .group = effect.group,
+          .enlisted_before = effect.enlisted_before,
+          .changes_state = true};
 }
 
 bool Kernel::is_complete(Answer& answer) {
   if (!answer.changes_state) return true;
   if (!answer.durable_at) {
-    if (std::ranges::any_of(core_.groups(), [&](const auto& one) {
-          return one->id() == answer.group && one->is_scanning();
-        })) {
-      return false;
+    for (const auto& group : core_.groups()) {
+      if (group->id() != answer.group) continue;
+      if (group->is_scanning()) return false;
+      if (answer.enlisted_before)
+        std::get<control::Done>(answer.reply).count += group->enlisted() - *answer.enlisted_before;
     }
     journal_.commit();
     journal_.request_sync();

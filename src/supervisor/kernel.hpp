@@ -13,7 +13,8 @@ namespace tuowei2::supervisor {
 /// An operator's request has been carried out, but may not be answered until Kernel::is_complete says so.
 struct Answer {
   control::Reply reply;
-  GroupId group = 0;  // Whose seek or pruning must end first.
+  GroupId group = 0;                             // Whose seek or pruning must end first.
+  std::optional<std::uint64_t> enlisted_before;  // What that seek adds to the backlog is yet to be counted.
   bool changes_state = false;
   std::optional<journal::Position> durable_at;
 };

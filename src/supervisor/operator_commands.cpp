@@ -60,7 +60,7 @@ struct Commands {
   core::Core& core;
 
   Effect operator()(const control::CreateGroup& command) const {
-    return {core.create_group(command.group, command.patterns, command.from, false).id()};
+    return {core.create_group(command.group, command.patterns, command.from, false).id(), 0, 0};
   }
 
   Effect operator()(const control::DeleteGroup& command) const {
@@ -86,7 +86,7 @@ struct Commands {
                                                skipped, in_quotes(command.group)));
     }
     core.redefine(group, definition);
-    return {group.id(), skipped};
+    return {group.id(), skipped, group.enlisted()};
   }
 
   Effect operator()(const control::PauseGroup& command) const {

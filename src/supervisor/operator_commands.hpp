@@ -9,6 +9,7 @@ namespace tuowei2::supervisor {
 struct Effect {
   GroupId group = 0;
   std::uint64_t messages = 0;
+  std::optional<std::uint64_t> enlisted_before;  // For a seek, whose count is known only when it ends.
 };
 
 /// `request` is one that changes something.

@@ -49,6 +49,20 @@ TEST_F(Cli, losing_a_backlog_needs_force) {
   EXPECT_TRUE(supervisor_.snapshot().groups.empty());
 }
 
+TEST_F(Cli, a_seek_counts_what_it_skips_and_what_it_adds) {
+  const auto count_of = [&](Command command) {
+    command.emplace_back("--json");
+    return Json::parse(succeed(command)).at("count");
+  };
+  for (const char* payload : {"a", "b", "c"}) send(payload);
+  EXPECT_EQ(count_of({"group", "create", "late", "--event", "job.*", "--from", "earliest"}), 3);
+  EXPECT_EQ(count_of({"group", "set", "late", "--rate", "5"}), 0);
+  consume(2);
+  EXPECT_EQ(count_of({"group", "seek", "work", "--from", "earliest"}), 2);
+  EXPECT_EQ(count_of({"group", "seek", "work", "--from", "earliest"}), 0);
+  EXPECT_EQ(count_of({"group", "seek", "work", "--from", "now", "--force"}), 3);
+}
+
 TEST_F(Cli, on_a_terminal_it_asks_instead) {
   send("a");
   const auto delete_answering = [&](std::string_view answer) {

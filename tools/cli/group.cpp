@@ -29,14 +29,17 @@ void show_group(const Arguments& given) {
 
 void create_group(const Arguments& given) {
   const control::CreateGroup request{given.text("GROUP"), read_patterns(given, "--event"), read_from(given)};
-  report_change(given, Admin{given}.change(request), "created " + group_label(given));
+  const std::uint64_t count = Admin{given}.change(request);
+  const std::string backlog = given.has("--from") ? ", with " + counted(count, "earlier message") : "";
+  report_change(given, count, "created " + group_label(given) + backlog);
 }
 
 void seek_group(const Arguments& given) {
   const control::SeekGroup request{given.text("GROUP"), read_from(given), given.has("--force")};
   const std::uint64_t count = Admin{given}.change(request);
   report_change(given, count,
-                fmt::format("moved {}, skipping {}", group_label(given), counted(count, "message")));
+                fmt::format("moved {}: {} skipped or added to its backlog", group_label(given),
+                            counted(count, "message")));
 }
 
 void pause_group(const Arguments& given) {
