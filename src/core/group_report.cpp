@@ -71,6 +71,13 @@ std::vector<std::string> Group::reasons_for_standing_still(const GroupSnapshot& 
   give(!has_live_instance() && awaited_.empty(), "it has no live instance");
   give(state.retrying > 0,
        fmt::format("{} messages have failed and hold their keys until a retry works", state.retrying));
+  std::ptrdiff_t late = 0;
+  for_each_instance([&](const Instance& instance) {
+    late += std::ranges::count_if(instance.flights, [](const Flight& flight) {
+      return flight.state == Flight::State::kRunning && flight.timed_out;
+    });
+  });
+  give(late > 0, fmt::format("{} handlers are past the ack window", late));
   const auto held =
       std::ranges::count_if(ledger_.dead_keys, [](const auto& key) { return key.second.holding > 0; });
   give(held > 0,
@@ -124,6 +131,10 @@ std::vector<BlockedKey> Group::blocked_keys() {
   for (const auto& [message, letter] : ledger_.dead) {
     if (letter.holds_key) heads.push_back({message, letter.key});
   }
+  // Nothing waits behind a keyless message, but a late handler also holds a slot.
+  std::erase_if(heads, [](const Head& head) {
+    return !is_business_key(head.key) && (head.flight == nullptr || !head.flight->timed_out);
+  });
   const auto shown = heads.begin() + static_cast<std::ptrdiff_t>(std::min(heads.size(), kShown));
   std::ranges::partial_sort(heads, shown, {}, &Head::id);
 
@@ -145,7 +156,7 @@ BlockedKey Group::describe_key(KeyHash key, MessageView head, const Flight* flig
       .event = std::string{head.event()},
       .state = retry != nullptr ? "retrying" : "pending",
       .why = owner != nullptr ? "it waits for its turn" : "no live instance has declared a pattern for it",
-      .owner = owner != nullptr && (flight != nullptr || is_business_key(key)) ? owner->name() : "",
+      .owner = owner != nullptr ? owner->name() : "",
       .age = std::max(context_.now.wall - head.timestamp(), Duration::zero()),
       .attempts = retry != nullptr ? retry->attempts : 0};
   if (KeyState* state = keys_.find(key); state != nullptr && state->waiting != 0) {

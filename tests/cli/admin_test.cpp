@@ -63,6 +63,23 @@ TEST_F(Cli, a_seek_counts_what_it_skips_and_what_it_adds) {
   EXPECT_EQ(count_of({"group", "seek", "work", "--from", "now", "--force"}), 3);
 }
 
+TEST_F(Cli, a_keyless_message_is_no_blocked_key) {
+  send("a", "");
+  send("b", "k");
+  consume(2, {"--backoff", "1h", "--exec", "false"});
+  const GroupSnapshot group = work();
+  EXPECT_EQ(group.retrying, 2U);
+  EXPECT_THAT(group.blocked_keys, ElementsAre(testing::Field(&BlockedKey::key, "k")));
+}
+
+TEST_F(Cli, late_handlers_are_given_as_a_reason_for_standing_still) {
+  send("a");
+  const Child stuck = supervisor_.start_cli({"consume", "--group", "work", "--concurrency", "2",
+                                             "--ack-timeout", "10ms", "--exec", "exec sleep 600"});
+  wait_until("the ack window has expired", [&] { return work().counters.timed_out == 1; });
+  EXPECT_THAT(work().held_back_by, ElementsAre(HasSubstr("past the ack window")));
+}
+
 TEST_F(Cli, on_a_terminal_it_asks_instead) {
   send("a");
   const auto delete_answering = [&](std::string_view answer) {
