@@ -28,6 +28,14 @@ TEST_F(Cli, consume_says_when_it_creates_a_group_and_never_widens_one) {
   EXPECT_THAT(fail({"consume", "--group", "absent"}), HasSubstr("absent"));
 }
 
+TEST_F(Cli, a_configured_instance_name_also_names_the_group) {
+  send("a");
+  const Finished finished =
+      supervisor_.cli({"consume", "--count", "1"}, {.environment = {"TUOWEI2_INSTANCE_NAME=work-01"}});
+  EXPECT_THAT(finished.err, HasSubstr("joined group work as work-01"));
+  EXPECT_THAT(column(finished.out, "payload"), ElementsAre("a"));
+}
+
 TEST_F(Cli, tail_replays_from_a_point_and_takes_nothing) {
   send("a");
   const Json second = send("b");

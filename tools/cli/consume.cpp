@@ -37,8 +37,9 @@ void run_consume(const Arguments& given) {
   options.events = read_patterns(given, "--event");
   options.weight = given.parsed("--weight", config::parse_count, 1U, kMaxWeight);
   options.keep_patterns = true;
+  if (options.instance.empty()) options.instance = config::load(given.config_sources()).instance_name;
   if (options.group.empty() && group_of_instance(options.instance).empty())
-    throw UsageError{"--group is required"};
+    throw UsageError{"--group is required, unless the instance's name ends in -<digits>"};
   Receiver{given, std::move(options)}.run();
 }
 

@@ -118,10 +118,10 @@ void Receiver::supervise(Subscription& subscription, const auto& ends_within) {
 void Receiver::announce(const Subscription& subscription) const {
   if (options_.temporary) return note("listening for " + joined(options_.events));
   if (subscription.created_group()) {
-    note(fmt::format(
-        "created the durable group {0}: it collects {1}, also while nothing consumes, until you run "
-        "tuowei2-cli group delete {0}",
-        subscription.group(), joined(options_.events)));
+    note(
+        fmt::format("created the durable group {}: it collects {}, also while nothing consumes, until "
+                    "`tuowei2-cli group delete` removes it",
+                    subscription.group(), joined(options_.events)));
   } else if (options_.from.kind != TUOWEI2_FROM_NOW) {
     note("the group exists, so --from has no effect: move it with tuowei2-cli group seek");
   }
