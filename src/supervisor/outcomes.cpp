@@ -26,6 +26,12 @@ void Outcomes::add(MessageId id, SenderLink& sender) {
 
 void Outcomes::add_latecomer(MessageId id, SenderLink& sender) {
   add(id, sender);
+  // Or a repeat of a message that has failed for good would look like a success.
+  for (const auto& [number, group] : ledger_.groups) {
+    const auto letter = group.dead.find(id);
+    if (letter == group.dead.end() || !was_target(id, group.definition.name)) continue;
+    sender.send_outcome(id, group.definition.name, layout::GroupOutcome::kDead, letter->second.reason);
+  }
   awaited_late_.insert(id);
   finish_if_settled(id);
 }

@@ -65,6 +65,17 @@ TEST_F(Cli, a_command_gets_the_message_as_data_and_retries_by_its_exit_status) {
   EXPECT_EQ(work().counters.acked, 1U);
 }
 
+TEST_F(Cli, a_repeat_of_a_dead_letter_is_no_success) {
+  Command command{"send", "--event", "job.new", "--payload", "a", "--dedup-id", "once"};
+  succeed(command);
+  consume(1, {"--exec", "exit 65"});
+  command.emplace_back("--sync");
+  EXPECT_THAT(fail(command), HasSubstr("group work: dead: the command ended with exit status 65"));
+  succeed({"dead", "redrive", "work"});
+  consume(1);
+  EXPECT_THAT(succeed(command), HasSubstr("duplicate"));
+}
+
 TEST_F(Cli, a_stop_signal_lets_the_running_command_finish) {
   for (const int signal : {SIGTERM, SIGINT}) {
     send("a");
