@@ -91,8 +91,7 @@ void Supervisor::attach(Wire& wire) {
   wire.request.reset();
   socket.channel = request.resume ? wire.channel : ++last_channel_;
   // Some rings begin just before their end, where a frame runs on into the overhang.
-  const std::uint64_t position =
-      world_.chance.one_of<std::uint64_t>({0, (1 << 20) - 8 * world_.chance.below(64)});
+  const auto position = world_.chance.one_of<std::uint64_t>({0, (1 << 20) - 8 * world_.chance.below(64)});
   socket.memory = request.resume ? wire.memory : pool_.take(kind, position);
   world_.trace("the supervisor attaches process {}", request.client);
   try {
