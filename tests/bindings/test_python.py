@@ -4,6 +4,7 @@ import gc
 import math
 import queue
 import threading
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -138,11 +139,15 @@ def test_handlers_run_side_by_side_and_their_thread_locals_last_until_close(clie
 
 
 def test_handler_passes_its_trace_id_on_and_outlives_references_to_its_client(client: Client) -> None:
-    Client().subscribe(
-        "g", "e", lambda _: tuowei2.ack(client.send("next", wait=Wait.STORED).trace_id), stop_after=1
-    )
+    own = Client()
+    own.subscribe("g", "e", lambda _: tuowei2.ack(client.send("next", wait=Wait.STORED).trace_id))
+    forgotten = weakref.ref(own)
+    del own
     gc.collect()
     assert client.send("e", trace_id="outer", wait=Wait.HANDLED).outcomes[0].text == b"outer"
+    survivor = forgotten()
+    assert survivor
+    survivor.close()
 
 
 def test_handler_may_close_its_client_after_which_calls_raise(client: Client) -> None:
