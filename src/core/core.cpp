@@ -11,7 +11,7 @@ namespace {
 
 void sort_and_thin(std::vector<std::string>& patterns) {
   std::ranges::sort(patterns);
-  patterns.erase(std::unique(patterns.begin(), patterns.end()), patterns.end());
+  patterns.erase(std::ranges::unique(patterns).begin(), patterns.end());
 }
 
 /// Throws unless the instance may join this group as it is.

@@ -39,7 +39,7 @@ struct Router::Tables {
       }
     }
     std::ranges::sort(found);
-    found.erase(std::unique(found.begin(), found.end()), found.end());
+    found.erase(std::ranges::unique(found).begin(), found.end());
     Route route;
     for (const std::size_t place : found) route.push_back(subscribers[place]);
     return route;

@@ -24,7 +24,7 @@ std::vector<MessageId> chosen_letters(const core::Group& group, std::vector<Mess
     for (const auto& [id, letter] : group.ledger().dead) named.push_back(id);
   }
   std::ranges::sort(named);
-  named.erase(std::unique(named.begin(), named.end()), named.end());
+  named.erase(std::ranges::unique(named).begin(), named.end());
   return named;
 }
 
