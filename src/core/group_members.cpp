@@ -138,11 +138,12 @@ void Group::finish_resume(Instance& instance) {
   // The newest declaration of each setting holds, and outlives its instance until another joins.
   change::GroupDefined declared = definition();
   declared.from_code = awaited_.empty() ? GroupSettings{} : definition().from_code;
+  FlatMap<ChannelId, const GroupSettings*> declarations;
+  for_each_instance(
+      [&](const Instance& one) { declarations[one.channel] = &one.registration.group_settings; });
   for (const change::MemberJoined& member : ledger_.members) {
-    for_each_instance([&](const Instance& one) {
-      if (one.channel != member.channel) return;
-      declared.from_code = overlay(declared.from_code, one.registration.group_settings);
-    });
+    const auto found = declarations.find(member.channel);
+    if (found != declarations.end()) declared.from_code = overlay(declared.from_code, *found->second);
   }
   if (declared.from_code != definition().from_code) redefine(declared);
 }

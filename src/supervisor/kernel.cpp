@@ -93,7 +93,8 @@ control::Attached Kernel::attach(const ChannelSetup& setup, const control::Attac
   if (links_.contains(setup.id)) throw Error{TUOWEI2_NAME_IN_USE, "this channel is attached already"};
   control::Attached attached{.channel = setup.id, .max_payload_bytes = settings_.max_payload_bytes};
   if (request.registration) {
-    core_.give_up_on_dead_members(is_alive_);
+    // A newcomer may want the name of a former member that has just died.
+    if (!request.resume) core_.give_up_on_dead_members(is_alive_);
     const auto position = request.resume ? std::optional{request.resume->up_position} : std::nullopt;
     auto link = std::make_unique<InstanceLink>(setup, active_, core_, *request.registration, position);
     attached.created_group = link->created_group();
