@@ -61,6 +61,7 @@ size_t tuowei2_delivery_headers(const tuowei2_delivery* delivery, const tuowei2_
 
 int tuowei2_delivery_superseded(const tuowei2_delivery* delivery) {
   const Handling& handling = Handling::of(delivery);
+  if (handling.dispatcher.context().process.forked()) return 1;  // A child's result can never count.
   return handling.phase != Handling::Phase::kDeadLetter && handling.dispatcher.superseded(handling.job) ? 1
                                                                                                         : 0;
 }

@@ -22,14 +22,14 @@ std::string_view take_before(std::string_view& text, const auto& ends) {
 /// Takes the start of `text` that needs no escape. A block has no early exit, so it compiles to vector code.
 std::string_view take_plain(std::string_view& text) {
   constexpr std::size_t kBlockBytes = 16;
-  const char* start = text.data();
+  const std::string_view whole = text;
   for (; text.size() >= kBlockBytes; text.remove_prefix(kBlockBytes)) {
     std::uint8_t found = 0;
     for (std::size_t i = 0; i < kBlockBytes; ++i) found |= static_cast<std::uint8_t>(kNeedsCare(text[i]));
     if (found != 0) break;
   }
   take_before(text, kNeedsCare);
-  return {start, text.data()};
+  return whole.substr(0, whole.size() - text.size());
 }
 
 void append_escaped(std::string& out, std::string_view text) {

@@ -107,7 +107,7 @@ void Group::check_name_is_free(const std::string& instance_name, ChannelId chann
 
 Instance& Group::join(InstancePort& port, ChannelId channel, Registration registration) {
   constexpr std::size_t kMaxInstances = 60'000;
-  auto seat = std::find(seats_.begin(), seats_.end(), nullptr);
+  auto seat = std::ranges::find_if(seats_, [](const auto& taken) { return !taken; });
   if (seat == seats_.end()) {
     if (seats_.size() == kMaxInstances) {
       throw Error{TUOWEI2_LIMIT, fmt::format("a group is limited to {} instances", kMaxInstances)};

@@ -156,7 +156,8 @@ TEST_F(Tracing, is_for_any_allowed_user_but_rings_and_log_changes_are_not) {
     Child guest = Child::fork([&] {
       become_nobody();
       const control::Reply reply = supervisor_.ask(request);
-      if (const auto* trace = std::get_if<Trace>(&reply)) static_cast<void>(trace->messages.at(0));
+      const auto* trace = std::get_if<Trace>(&reply);
+      if (trace != nullptr && trace->messages.empty()) throw std::runtime_error{"the trace found nothing"};
     });
     return guest.wait() == 0 ? "allowed" : guest.err();
   };

@@ -23,7 +23,7 @@ class Decoder {
   Fixed fixed() {
     Fixed copy{};
     const std::string_view bytes = take(sizeof copy);
-    if (is_sound_) std::memcpy(&copy, bytes.data(), sizeof copy);
+    if (is_sound_) std::memcpy(&copy, bytes.data(), bytes.size());
     return copy;
   }
 
