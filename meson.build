@@ -12,6 +12,11 @@ if host_machine.cpu_family() == 'x86_64'
   add_project_arguments('-mprfchw', language: 'cpp')
 endif
 
+if get_option('b_sanitize') == 'thread'
+  # g++ says that TSan cannot model a fence. Ours order one process with another, which it cannot see anyway.
+  add_project_arguments('-Wno-error=tsan', language: 'cpp')
+endif
+
 public_includes = include_directories('include', '.')
 includes = [public_includes, include_directories('src')]
 

@@ -52,7 +52,7 @@ class ManagedRing {
       out_.damage = "its cursors are impossible";
       return frames.position();
     }
-    for (; const auto frame = frames.peek(); frames.pop(*frame), ++reader.lag_records) {
+    for (auto frame = frames.peek(); frame; frames.pop(*frame), frame = frames.peek(), ++reader.lag_records) {
       if (out_.records.size() == wanted_) continue;
       std::optional<Record> record = decode(frames.position(), *frame);
       if (!record) break;
