@@ -33,7 +33,9 @@ TEST_F(Observe, top_draws_on_a_terminal_and_outlives_a_restart) {
   const Child server{{"tmux", "-D", "-f", "/dev/null", "-S", supervisor_.folder() / "tmux"}};
   wait_until("tmux listens",
              [&] { return tmux({"-N", "set-option", "-g", "remain-on-exit", "on"}).status == 0; });
-  tmux({"-N", "new-session", "-d", "-x", "100", "-y", "20", support::program("tuowei2-cli"), "top",
+  // tmux does not always learn the status of its own child, so a shell reports it.
+  tmux({"-N", "new-session", "-d", "-x", "100", "-y", "20", "sh", "-c",
+        R"("$@"; echo "ended with $?"; read -r _)", "sh", support::program("tuowei2-cli"), "top",
         "--interval", "50ms", "--registry-address", supervisor_.address()});
   const auto wait_for_screen = [&](const std::string& text) {
     wait_until("top shows " + text,
@@ -48,7 +50,7 @@ TEST_F(Observe, top_draws_on_a_terminal_and_outlives_a_restart) {
   tmux({"send-keys", "s"});
   wait_for_screen("by backlog");
   tmux({"send-keys", "q"});
-  wait_for_screen("Pane is dead (status 0");
+  wait_for_screen("ended with 0");
 }
 
 }  // namespace
