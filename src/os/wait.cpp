@@ -32,8 +32,17 @@ bool Spinner::spin() {
     relax();
     return true;
   }
-  if (idle_ == Idle::kAdaptive && steady_now() >= give_up_) return false;
+  if (idle_ == Idle::kSpin) return ::sched_yield() == 0;
+
+  // A yield can hand a busy thread a whole time slice, during which nothing can wake us. A sleeper is woken
+  // ahead of such a thread, so after that has happened we sleep at once for a while.
+  constexpr std::chrono::milliseconds kLongYield{1};
+  constexpr std::chrono::seconds kShyness{1};
+  thread_local Instant shy_until;
+  const Instant now = steady_now();
+  if (now >= give_up_ || now < shy_until) return false;
   ::sched_yield();
+  if (steady_now() - now > kLongYield) shy_until = now + kShyness;
   return true;
 }
 
