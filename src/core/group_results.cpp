@@ -97,9 +97,11 @@ bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::stri
 
 [[gnu::always_inline]] inline void Group::note_ack(Instance& instance, const Flight& flight,
                                                    std::string_view reply) {
-  // A seek may have skipped it while it ran, or may yet.
-  if (!ledger_.unsettled.contains(flight.id)) [[unlikely]]
+  // A seek or a pruning may have taken it while it ran.
+  if (!ledger_.unsettled.contains(flight.id)) [[unlikely]] {
+    claimed_ahead_.erase(flight.id);
     return;
+  }
   auto& acks = std::get<change::Acked>(acks_);
   acks.ids.push_back(flight.id);
   acks.bytes += flight.bytes;
@@ -237,7 +239,11 @@ void Group::return_to_key(Instance& instance, Flight& flight, KeyState& state) {
     --instance.running;
   }
   if (Retry* retry = ledger_.retry_of(flight.id)) retry->handed_over = false;
-  if (ledger_.unsettled.contains(flight.id)) keys_.park(state, flight.id);
+  if (ledger_.unsettled.contains(flight.id)) {
+    keys_.park(state, flight.id);
+  } else {
+    claimed_ahead_.erase(flight.id);
+  }
   free_flight(instance, flight);
 }
 

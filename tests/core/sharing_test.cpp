@@ -78,6 +78,28 @@ TEST(Sharing, a_message_that_runs_while_its_pattern_is_removed_does_not_come_bac
   EXPECT_FALSE(rig.group().collects(id));
 }
 
+TEST(Sharing, a_message_that_was_pruned_while_it_ran_can_be_redriven) {
+  for (const layout::InstanceFrame result : {layout::kAck, layout::kRetry}) {
+    Rig rig;
+    Player& one = rig.join("one");
+    const MessageId id = rig.send("a");
+    one.start(id);
+    const change::GroupDefined whole = rig.group().definition();
+    change::GroupDefined narrowed = whole;
+    narrowed.patterns = {"other"};
+    narrowed.pruning = true;
+    rig.core().redefine(rig.group(), narrowed);
+    rig.settle();
+    one.finish(id, result);
+    one.news();
+
+    rig.core().redefine(rig.group(), whole);
+    rig.group().redrive(std::vector{id});
+    rig.settle();
+    EXPECT_EQ(one.news(), std::vector{id});
+  }
+}
+
 TEST(Sharing, a_silent_instance_loses_its_keys_and_rejoins_when_it_beats_again) {
   Rig rig;
   Player& sleeper = rig.join("sleeper");
