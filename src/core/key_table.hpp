@@ -133,7 +133,7 @@ class KeyTable {
     entries_[state.next].previous = place;
   }
 
-  KeyState& add(KeyHash key) {
+  [[gnu::always_inline]] KeyState& add(KeyHash key) {
     if (unused_ == 0) [[unlikely]]
       grow();
     const std::uint32_t place = unused_;

@@ -15,7 +15,7 @@ class Placement {
   bool is_uniform() const { return uniform_; }
 
   /// Whatever the event. There must be a live instance.
-  Instance& owner(KeyHash key) {
+  [[gnu::always_inline]] Instance& owner(KeyHash key) {
     if (live_.size() == 1) return *live_.front();
     Instance*& known = owners_[bucket_of(key)];
     if (known == nullptr) known = best(key, {});
@@ -23,7 +23,7 @@ class Placement {
   }
 
   /// Null if no live instance takes `event`.
-  Instance* owner(KeyHash key, std::string_view event) {
+  [[gnu::always_inline]] Instance* owner(KeyHash key, std::string_view event) {
     Instance& usual = owner(key);
     return takes(usual, event) ? &usual : best(key, event);
   }

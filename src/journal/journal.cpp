@@ -159,4 +159,6 @@ void Journal::checkpoint(ByteBuffer records, IdSet live, std::uint64_t live_byte
 
 bool Journal::is_maintaining() const { return maintainer_->is_busy(); }
 
+bool Journal::is_retention_in_doubt() const { return maintainer_->is_in_doubt(); }
+
 }  // namespace tuowei2::journal

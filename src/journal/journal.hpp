@@ -100,6 +100,9 @@ class Journal {
   void checkpoint(ByteBuffer records, IdSet live, std::uint64_t live_bytes);
   /// While true, messages that the last checkpoint did not name as live may vanish.
   bool is_maintaining() const;
+  /// A checkpoint that drops segments has failed, and may be on the disk all the same. Until another is
+  /// written, those messages may vanish at a restart.
+  bool is_retention_in_doubt() const;
 
  private:
   enum class Use : std::uint8_t { kMessages, kChanges };

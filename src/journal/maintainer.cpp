@@ -142,6 +142,7 @@ void Maintainer::finish() {
     options_.log(Severity::kWarning, problem + ". Old segments are kept until this works");
   }
   outcome_ = !problem.empty() ? Outcome::kFailed : (has_packed ? Outcome::kMoreToDo : Outcome::kDone);
+  is_in_doubt_ = !round->failure.empty() && (is_in_doubt_ || !round->removed().empty());
   if (!round->failure.empty()) {
     if (has_packed) unlisted_.push_back(round->packed_file);
     return;

@@ -17,6 +17,7 @@ class Maintainer {
   Instant due() const;
   void begin(Checkpoint checkpoint, IdSet live, std::uint64_t live_bytes);
   bool is_busy() const { return round_ != nullptr; }
+  bool is_in_doubt() const { return is_in_doubt_; }
 
   /// Starts the work once the stream is durable as far as the checkpoint.
   bool pump(Instant now, Position durable);
@@ -50,6 +51,7 @@ class Maintainer {
   enum class Outcome : std::uint8_t { kDone, kMoreToDo, kFailed };
   Outcome outcome_;
   bool saw_reserve_gone_ = false;
+  bool is_in_doubt_ = false;
 };
 
 }  // namespace tuowei2::journal

@@ -139,7 +139,7 @@ bool Kernel::take_turn() {
     core_.wake_stalled();
     worked = true;
   }
-  if (journal_.wants_checkpoint(context_.now) && !core_.is_scanning()) {
+  if (journal_.wants_checkpoint(context_.now) && (!core_.is_scanning() || journal_.is_retention_in_doubt())) {
     core::Checkpoint saved = ledger_.checkpoint(context_.now);
     journal_.checkpoint(std::move(saved.records), std::move(saved.live), saved.live_bytes);
   }
@@ -171,7 +171,9 @@ bool Kernel::hand_over() {
   const MessageId readable = intake_.confirm_only_durable ? journal_.durable_id() : journal_.next_id() - 1;
   if (std::exchange(readable_, readable) != readable && intake_.confirm_only_durable) core_.wake_stalled();
   bool worked = core_.take_turn(readable);
-  if (core_.is_scanning() && !journal_.is_maintaining()) worked = core_.scan() || worked;
+  if (core_.is_scanning() && !journal_.is_maintaining() && !journal_.is_retention_in_doubt()) {
+    worked = core_.scan() || worked;
+  }
   outcomes_.finish_abandoned();
   if (blockages_version_ != core_.blockages_version() || trouble_ != journal_.trouble()) post_blockages();
   journal_.commit();
