@@ -51,7 +51,7 @@ std::span<const Row> rows() {
       {"direct-latency",
        "32 B round trip, idle: spin",
        direct_round_trip,
-       {.count = 1'000'000, .payload_bytes = 32, .settings = {{"idle", "spin"}}, .ring_bytes = 128 << 10}},
+       {.count = 1'000'000, .payload_bytes = 32, .settings = {{"idle", "spin"}}}},
       {"direct-latency-default",
        "the same with default waiting",
        direct_round_trip,
