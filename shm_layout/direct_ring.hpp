@@ -128,7 +128,8 @@ struct DirectRun {
       const std::span payload{frame + sizeof header, payload_bytes};
       next = frame += direct_stride(payload_bytes);
       sequence = number + 1;
-      __builtin_prefetch(frame + 2048);
+      // Far enough ahead to cover a miss to memory, but with small frames not into lines still being written.
+      __builtin_prefetch(frame + std::min<std::size_t>(64 * direct_stride(payload_bytes), 8192));
       take(payload, number);
     }
   }
