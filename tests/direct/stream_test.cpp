@@ -33,9 +33,26 @@ TEST_F(Direct, more_publishers_than_a_socket_holds_reach_a_subscriber_that_was_s
   });
   wait_until("it has attached", [&] { return !supervisor_.snapshot().direct_subscribers.empty(); });
   subscriber.stop();
-  for (std::size_t count = 0; count < kPublishers; ++count) publish(1).send("x");
+  for (std::size_t count = 0; count < kPublishers; ++count) publish(0).send("x");
   subscriber.signal(SIGCONT);
   subscriber.wait_for_success();
+}
+
+TEST_F(Direct, a_wait_for_subscribers_lasts_until_their_next_poll_will_see_a_send) {
+  Child idler = fork_idler();
+  wait_until("it has attached", [&] { return !supervisor_.snapshot().direct_subscribers.empty(); });
+  idler.stop();
+  DirectPublisher feed = publish(0);
+  EXPECT_EQ(feed.subscribers(), 1);
+  EXPECT_FALSE(feed.wait_for_subscribers(1, 10ms));
+  idler.signal(SIGCONT);
+  EXPECT_TRUE(feed.wait_for_subscribers(1, kPatience));
+
+  DirectPoller poller = client_.subscribe_direct({.events = {"news"}});
+  for (int round = 0; round < 100; ++round) {
+    publish(1, "news").send("x");
+    ASSERT_EQ(poller.poll([](const DirectMessage&) {}), 1) << round;
+  }
 }
 
 TEST_F(Direct, a_claim_shows_only_what_is_committed) {

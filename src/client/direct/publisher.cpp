@@ -77,8 +77,8 @@ void Publisher::on_met(const std::shared_ptr<Peer>& peer) {
   seats_.push_back(std::make_shared<Seat>(Seat{peer, &entry, start, !peer->end.skips}));
   // Before the seat shows, or a send could miss that this subscriber has gone to sleep.
   layout::shared(writer_.subscribers_changed).store(1);
-  layout::shared(entry.pair).store(peer->pair);  // order[entry-filled]
   seat_count_ = seats_.size();
+  layout::shared(entry.pair).store(peer->pair);  // order[entry-filled]
   peer->ring();
 }
 
@@ -197,7 +197,11 @@ std::string Publisher::why_full() const {
 std::size_t Publisher::wait_for_subscribers(std::size_t count, Instant deadline) {
   std::size_t joined = 0;
   sleeper_.wait(deadline, 1, [&] {
-    joined = seat_count_;
+    // A seat is not enough: until the subscriber has our ring too, its polls find nothing of ours.
+    const std::lock_guard lock{mutex_};
+    joined = static_cast<std::size_t>(std::ranges::count_if(seats_, [](const auto& seat) {
+      return layout::find_entry(seat->desk(), seat->peer->pair) != nullptr;
+    }));
     return joined >= count;
   });
   return joined;

@@ -27,7 +27,7 @@ class Publisher final : private Peers::Owner {
   /// Follows a commit that asked for it.
   void notify();
 
-  /// Returns how many have joined.
+  /// Returns how many have joined on their own side too.
   std::size_t wait_for_subscribers(std::size_t count, Instant deadline);
   tuowei2_direct_publisher_info info() const;
 

@@ -87,12 +87,14 @@ void Subscriber::interrupt() {
 
 void Subscriber::on_met(const std::shared_ptr<Peer>& peer) {
   const std::lock_guard lock{mutex_};
+  // Before the cursor shows, or a poll could miss what a publisher sends on seeing it.
+  changed_ = true;
   try {
     arrivals_.push_back(std::make_unique<Stream>(peer, desk_, closed_));
   } catch (const std::bad_alloc&) {
     throw Error{TUOWEI2_SYSTEM, "there is no memory to copy its ring into"};
   }
-  changed_ = true;
+  peer->ring();  // It may be waiting for subscribers.
 }
 
 void Subscriber::on_refused(const Error& refusal) {
