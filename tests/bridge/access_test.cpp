@@ -23,10 +23,11 @@ void expect_export(Host& host) {
   host.stop();
 }
 
-/// Returns its log.
-std::string expect_refusal(Host& host) {
+/// Returns its log. A slow server's first failure may be a timeout instead of `reason`.
+std::string expect_refusal(Host& host, std::string_view reason = "") {
   host.launch();
   await_log(host.bridge(), "export waits, and will try again: cannot connect");
+  await_log(host.bridge(), reason);
   host.stop();
   return host.logs();
 }
@@ -38,7 +39,7 @@ TEST(Access, a_password_or_a_token_logs_in_and_is_never_logged) {
     Host right{"a", fmt::format("nats://{}@{}", login, server.address()), {"--export", "e"}};
     expect_export(right);
     Host wrong{"a", fmt::format("nats://{}x@{}", login, server.address()), {"--export", "e"}};
-    EXPECT_THAT(expect_refusal(wrong), HasSubstr("Authorization Violation"));
+    expect_refusal(wrong, "Authorization Violation");
     EXPECT_THAT(right.logs() + wrong.logs(), Not(HasSubstr("s3cret")));
   }
 }
@@ -73,16 +74,16 @@ TEST(Access, tls_checks_both_sides_and_never_falls_back) {
   Host right{"a", "tls://" + server.address(), trusting(own)};
   expect_export(right);
   Host distrustful{"a", server.url(), trusting(misnamed)};
-  EXPECT_THAT(expect_refusal(distrustful), HasSubstr("SSL"));
+  expect_refusal(distrustful, "SSL");
   Host anonymous{"a", server.url(), {"--export", "e", "--tls-ca", own + ".crt"}};
   expect_refusal(anonymous);
 
   NatsServer impostor{serving(misnamed)};
   Host misled{"a", impostor.url(), trusting(misnamed)};
-  EXPECT_THAT(expect_refusal(misled), HasSubstr("mismatch"));
+  expect_refusal(misled, "mismatch");
   NatsServer plain;
   Host insistent{"a", "tls://" + plain.address(), {"--export", "e"}};
-  EXPECT_THAT(expect_refusal(insistent), HasSubstr("ecure"));
+  expect_refusal(insistent, "ecure");
 }
 
 TEST(Usage, the_file_can_give_every_setting) {

@@ -134,8 +134,11 @@ TEST(Outage, the_same_holds_when_a_cluster_loses_the_streams_leader) {
     });
   });
   Pair pair{urls};
-  const bridge::StreamInfo stream = NatsClient{nodes.at("n0")}.stream();
-  ASSERT_TRUE(stream);
+  bridge::StreamInfo stream;
+  wait_until("the stream has a leader", [&] {
+    stream = NatsClient{nodes.at("n0")}.stream();
+    return stream && stream->Cluster != nullptr && stream->Cluster->Leader != nullptr;
+  });
   EXPECT_EQ(stream->Config->Replicas, 3);
   pair.under_load([&] { nodes.at(stream->Cluster->Leader).kill(); });
   pair.judge();

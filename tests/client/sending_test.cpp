@@ -26,11 +26,12 @@ TEST_F(Sending, with_no_supervisor_nothing_is_accepted_and_the_address_is_named)
 }
 
 TEST_F(Sending, a_refused_first_attach_is_thrown_and_the_next_send_tries_again) {
+  Client patient{config().set("connect-timeout-ms", "60000")};  // A refusal is told only to one who waits.
   auto refused = std::async(std::launch::async, [&] { pick_up().refuse(TUOWEI2_LIMIT, "max-clients"); });
-  EXPECT_TRUE(eventually([&] { return error_of([&] { client.connect(); }).code() == TUOWEI2_LIMIT; }));
+  EXPECT_EQ(error_of([&] { patient.connect(); }).code(), TUOWEI2_LIMIT);
   refused.get();
-  const Call call = connect(client, far);
-  EXPECT_TRUE(client.try_send({.event = "e"}));
+  const Call call = connect(patient, far);
+  EXPECT_TRUE(patient.try_send({.event = "e"}));
   hear(far, 1);
 }
 

@@ -98,6 +98,7 @@ TEST(RealDisk, kill_9_under_load_loses_no_committed_message) {
       Rig rig{*disk};
       rig.open(Rig::Loss::kAnything);
       for (int sent = 0; sent < 20'000; ++sent) committed = rig.send(1000);
+      ::sleep(60);  // A parent that was held up must still find it alive.
       ::_exit(1);
     }
     int status = 0;

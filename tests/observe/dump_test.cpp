@@ -37,6 +37,7 @@ class Dumping : public Observe {
     });
     instance.stop();
     send("ORD-7", "pencil\xff");
+    wait_until("it is handed over", [&] { return work().in_flight == 1; });
     return instance;
   }
 };
@@ -100,9 +101,10 @@ TEST_F(Dumping, takes_no_busy_ring_for_a_damaged_one) {
   const auto instance = client.subscribe({.group = "work"}, [](const Delivery&) { return ack(); });
   const Child watcher{{support::program("shm-dump"), "--registry-address", supervisor_.address(), "--ring",
                        "2", "--watch", "--interval", "10ms", "--json"}};
-  for (int round = 0; round < 2000 && std::ranges::count(watcher.out(), '\n') < 10; ++round) {
+  wait_until("it has looked ten times", [&] {
     for (int count = 0; count < 2000; ++count) client.send({.event = "job.new", .payload = "x"});
-  }
+    return std::ranges::count(watcher.out(), '\n') >= 10;
+  });
   EXPECT_THAT(watcher.out(), AllOf(HasSubstr("deliveries"), Not(HasSubstr("damage"))));
 }
 
@@ -110,10 +112,7 @@ TEST_F(Dumping, shows_how_far_behind_each_direct_subscriber_is) {
   Client client{supervisor_.client_config()};
   auto feed = client.publish_direct({.event = "md.ticks"});
   auto ticks = client.subscribe_direct({.events = {"md.>"}});
-  wait_until("they have met", [&] {
-    ticks.poll([](const DirectMessage&) {});
-    return feed.subscribers() == 1;
-  });
+  ASSERT_TRUE(feed.wait_for_subscribers(1, support::kPatience));
   feed.send("first");
   wait_until("it is read", [&] { return ticks.poll([](const DirectMessage&) {}) == 1; });
   ticks.poll([](const DirectMessage&) {});

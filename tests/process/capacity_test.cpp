@@ -17,8 +17,9 @@ TEST(Capacity, a_groups_concurrency_is_reached_and_not_passed) {
     scene.post({.key = key, .script = {.work = 1ms, .waits_for_release = true}});
   }
   scene.wait_for_starts(5);
-  scene.wait_until("it says why", [&] { return !scene.group(0).held_back_by.empty(); });
-  EXPECT_THAT(scene.group(0).held_back_by, Contains(HasSubstr("concurrency")));
+  scene.wait_until("it says why", [&] {
+    return testing::Value(scene.group(0).held_back_by, Contains(HasSubstr("concurrency")));
+  });
   scene.expect_sound();
 }
 
@@ -84,6 +85,7 @@ TEST(Capacity, a_pause_stops_what_was_handed_over_and_outlives_a_restart) {
   scene.start(ConsumerRole{.group = 1});
   scene.post({.key = 1, .script = {.waits_for_release = true}});
   for (std::uint64_t key = 1; key <= 20; ++key) scene.post({.key = key});
+  scene.flush();
   scene.wait_for_starts(1);
   scene.supervisor().command(control::PauseGroup{"g0"});
   scene.record().release();

@@ -29,6 +29,12 @@ inline constexpr bool kSanitized = false;
 /// A sanitizer makes everything several times slower.
 constexpr std::uint32_t scaled(std::uint32_t count) { return kSanitized ? std::max(count / 10, 1U) : count; }
 
+/// A test that a timeout does not expire must wait that timeout out, so it cannot have kPatience. It assumes
+/// instead that a thread which is ready to run does so within this time.
+inline constexpr Duration kLongestStall = 3s;
+/// An instance is evicted two intervals after the beat that it misses.
+inline constexpr Duration kSafeHeartbeat = kLongestStall / 2;
+
 inline constexpr SendOptions kStored{.wait = Wait::kStored};
 inline constexpr SendOptions kDurable{.wait = Wait::kDurable};
 inline constexpr SendOptions kHandled{.wait = Wait::kHandled};

@@ -92,6 +92,7 @@ TEST(Consuming, closing_finishes_the_running_handler_and_hands_back_the_rest) {
   scene.create_group(0);
   scene.post({.key = 1, .script = {.waits_for_release = true}});
   for (int i = 0; i < 20; ++i) scene.post({.key = 1});
+  scene.flush();
   Worker& leaver = scene.start(ConsumerRole{});
   scene.wait_for_starts(1);
   leaver.child.signal(SIGTERM);

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "journal/tail.hpp"
 #include "process/common.hpp"
 #include "process/mount.hpp"
@@ -48,9 +50,9 @@ void fill_the_disk_and_recover(const std::string& disk) {
     for (std::uint64_t i = 0; i < 200 && scene.record().count<checker::Refused>() == refused; ++i) {
       poster.post({.key = i % 20, .filler_bytes = 1000});
     }
-    return !scene.supervisor().snapshot().journal.trouble.empty() && !send_fails().ok();
+    return !scene.supervisor().snapshot().journal.trouble.empty() &&
+           testing::Value(send_fails(), fails_with(TUOWEI2_NOT_SENT, "space"));
   });
-  EXPECT_THAT(send_fails(), fails_with(TUOWEI2_NOT_SENT, "space"));
 
   scene.restart_supervisor();
   scene.wait_until("sends say why again",
@@ -86,10 +88,12 @@ TEST(Disk, on_a_full_ext4_sends_fail_consumers_drain_and_all_resumes) {
 }
 
 /// The ids in a copy of a mounted image: what a power cut would leave.
-std::vector<MessageId> ids_on_the_disk_itself(const std::string& image) {
+std::vector<MessageId> ids_on_the_disk_itself(const std::string& image, const support::Child& writer) {
   const support::TempFolder copies;
   const support::TempFolder folder;
+  writer.stop();  // A power cut takes an instant, and a copy does not.
   support::Child{{"cp", image, copies / "disk"}}.wait_for_success();
+  writer.signal(SIGCONT);
   const Mount disk{folder.path(), {"-o", "loop", copies / "disk"}};
   EXPECT_EQ(disk.failure(), "");
   // After a real power cut, the new boot id would make it ignore the tail.
@@ -131,11 +135,12 @@ TEST(Disk, nothing_is_confirmed_durable_through_failed_writes_until_it_is_writte
     return !scene.supervisor().snapshot().journal.trouble.empty();
   });
   EXPECT_FALSE(failure_of([&] { send_durably(300ms); }).ok());
-  EXPECT_THAT(ids_on_the_disk_itself(backing / "disk"), testing::IsSupersetOf(confirmed));
+  EXPECT_THAT(ids_on_the_disk_itself(backing / "disk", scene.supervisor().process()),
+              testing::IsSupersetOf(confirmed));
 
   ASSERT_EQ(std::remove((backing / "ballast").c_str()), 0);
   send_durably(kPatience);
-  const std::vector<MessageId> ids = ids_on_the_disk_itself(backing / "disk");
+  const std::vector<MessageId> ids = ids_on_the_disk_itself(backing / "disk", scene.supervisor().process());
   EXPECT_THAT(ids, testing::IsSupersetOf(confirmed));
   EXPECT_EQ(ids.size(), scene.state("all").backlog);
 }
@@ -148,19 +153,16 @@ TEST(Disk, an_absent_group_and_a_dead_letter_outlast_a_hundred_segments_without_
   scene.create_group(1);
   scene.start(ConsumerRole{.polls = true});
   scene.post({.key = 99, .script = {.fatal = true}});
-  std::uint64_t most_bytes = 0;
-  for (std::uint64_t segment = 0; segment < 100; ++segment) {
+  for (std::uint64_t segment = 1; segment <= 100; ++segment) {
     scene.post({.key = 1 + segment % 3, .targets = checker::only(1)});
     for (std::uint64_t i = 0; i < 64; ++i) scene.post({.key = i, .filler_bytes = kSegmentBytes / 64});
     scene.flush();
     scene.wait_for_backlog("g0", 0);
-    most_bytes = std::max(most_bytes, support::folder_bytes(scene.supervisor().persist_dir()));
+    if (segment % 20 != 0) continue;
+    scene.wait_until("the old segments have gone", [&] {
+      return support::folder_bytes(scene.supervisor().persist_dir()) <= empty_bytes + 8 * kSegmentBytes;
+    });
   }
-  // Compaction runs beside the traffic, and may lag on a loaded machine.
-  EXPECT_LE(most_bytes, empty_bytes + 50 * kSegmentBytes);
-  scene.wait_until("the old segments have gone", [&] {
-    return support::folder_bytes(scene.supervisor().persist_dir()) <= empty_bytes + 8 * kSegmentBytes;
-  });
   scene.restart_supervisor();
   scene.start(ConsumerRole{.group = 1});
   const checker::Verdict verdict = scene.expect_sound();

@@ -11,6 +11,8 @@ TEST(Handling, retries_back_off_then_make_a_dead_letter_and_the_key_moves_on) {
   TestScene scene;
   Inbox inbox;
   std::promise<std::string> death;
+  // Each wait counts from the supervisor's reading of its clock, which a handler's own reading may follow.
+  const Instant began = os::steady_now();
   const auto instance = scene.client().subscribe(
       {.group = "flaky",
        .events = {"x"},
@@ -30,7 +32,7 @@ TEST(Handling, retries_back_off_then_make_a_dead_letter_and_the_key_moves_on) {
   const std::vector<Letter> letters = inbox.letters();
   for (std::uint32_t retry = 1; retry <= 3; ++retry) {
     EXPECT_EQ(letters[retry].retry_count, retry);
-    EXPECT_GE(letters[retry].arrived - letters[retry - 1].arrived, 10ms * (1 << retry) - 1ms);
+    EXPECT_GE(letters[retry].arrived - began, 20ms * ((1 << retry) - 1));
   }
   auto told = death.get_future();
   ASSERT_EQ(told.wait_for(kPatience), std::future_status::ready);
@@ -125,7 +127,7 @@ TEST(Handling, a_held_key_waits_for_a_redrive_or_a_purge) {
 TEST(Handling, extending_the_ack_window_keeps_it_open) {
   TestScene scene;
   const auto instance = scene.client().subscribe(
-      {.group = "slow", .events = {"x"}, .concurrency = 2, .ack_timeout = 500ms},
+      {.group = "slow", .events = {"x"}, .concurrency = 2, .ack_timeout = kLongestStall},
       [&](const Delivery& delivery) {
         if (delivery.payload() == "extends") delivery.extend(1h);
         support::wait_until("one window has expired",
@@ -140,7 +142,7 @@ TEST(Handling, extending_the_ack_window_keeps_it_open) {
 TEST(Handling, a_superseded_ack_counts_while_its_retry_is_not_handed_out) {
   TestScene scene;
   scene.create_group(0, {.ack_timeout = 50ms, .backoff = 1h});
-  scene.start(ConsumerRole{.concurrency = 2, .heartbeat_interval = 100ms});
+  scene.start(ConsumerRole{.concurrency = 2, .heartbeat_interval = kSafeHeartbeat});
   scene.post({.key = 1, .script = {.waits_for_release = true}});
   scene.wait_until("it is superseded", [&] { return scene.record().count<checker::Superseded>() == 1; });
   EXPECT_EQ(scene.expect_sound().runs, 1U);

@@ -110,7 +110,7 @@ TEST_F(Misbehaving, one_that_says_nothing_or_never_reads_its_socket_is_dropped) 
   const os::Descriptor deaf = dial();
   const ByteBuffer request = control::encode(control::Request{control::GetSnapshot{}});
   for (int asked = 0; asked < 100'000; ++asked) {
-    if (!os::wait_writable(deaf.get(), os::steady_now() + 200ms) ||
+    if (!os::wait_writable(deaf.get(), os::steady_now() + kPatience) ||
         os::send_some(deaf.get(), request).hung_up)
       break;
   }

@@ -23,7 +23,7 @@ TEST(Order, prefetched_successors_wait_for_a_failing_head_while_other_keys_flow)
 
 TEST(Order, a_late_ack_stands_and_those_queued_behind_it_do_not_time_out) {
   TestScene scene;
-  scene.create_group(0, {.ack_timeout = 500ms, .backoff = 1ms});
+  scene.create_group(0, {.ack_timeout = kLongestStall, .backoff = 1ms});
   scene.start(ConsumerRole{.concurrency = 2});
   scene.start(ConsumerRole{.concurrency = 2});
   scene.post({.key = 1, .script = {.work = 200ms, .waits_for_release = true}});

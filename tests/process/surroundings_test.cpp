@@ -149,7 +149,7 @@ TEST(Surroundings, steps_of_the_wall_clock_leave_timeouts_retries_rates_and_orde
   };
   set_clock("+0");
   const std::vector<std::string> faked = with_fake_clock("FAKETIME_TIMESTAMP_FILE=" + folder / "offset");
-  TestScene scene{{.child = {.environment = faked}}};
+  TestScene scene{{.keys = {{"dedup-window", "1h"}}, .child = {.environment = faked}}};
   scene.record().add(checker::Limit{checker::Limit::Scope::kGroup, 0, 400, 40, 0});
   scene.create_group(0, {.limits = {.rate = 400}, .ack_timeout = 10min, .backoff = 10ms});
   scene.start(ConsumerRole{.concurrency = 2}, {.environment = faked});

@@ -37,7 +37,10 @@ NatsClient::NatsClient(const NatsServer& server) {
   must(natsOptions_SetTimeout(options.get(), 60'000), "set the timeout");
   must(natsOptions_SetAllowReconnect(options.get(), false), "set the options");
   must(natsConnection_Connect(Into{connection_}, options.get()), "connect");
-  must(natsConnection_JetStream(Into{jetstream_}, connection(), nullptr), "use JetStream");
+  jsOptions patient;
+  jsOptions_Init(&patient);
+  patient.Wait = 20'000;  // Less than kPatience, because a cluster with no leader never answers.
+  must(natsConnection_JetStream(Into{jetstream_}, connection(), &patient), "use JetStream");
 }
 
 void NatsClient::create_stream(const std::function<void(jsStreamConfig&)>& change) const {

@@ -9,13 +9,27 @@
 #include "control/connection.hpp"
 
 namespace tuowei2::support {
+namespace {
+
+ChildOptions with_patience(ChildOptions options) {
+  options.environment.emplace_back("TUOWEI2_SEND_TIMEOUT=60s");  // The first of a name counts.
+  return options;
+}
+
+}  // namespace
 
 std::string free_loopback_address() {
-  const auto probe = os::Descriptor::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket");
+  // While this socket is bound, the kernel gives its port to no other test and to no outgoing connection. It
+  // does not listen, so a server with SO_REUSEADDR can bind beside it.
+  static std::vector<os::Descriptor> reservations;
+  const os::Descriptor& holder = reservations.emplace_back(
+      os::Descriptor::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;
   auto* generic = reinterpret_cast<sockaddr*>(&address);
-  if (bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
+  const int on = 1;
+  if (bind(holder.get(), generic, size) != 0 || getsockname(holder.get(), generic, &size) != 0 ||
+      setsockopt(holder.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0) {
     os::throw_errno("find a free port");
   }
   return fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
@@ -127,11 +141,11 @@ Command Supervisor::cli_command(const Command& arguments) const {
 }
 
 Finished Supervisor::cli(const Command& arguments, const ChildOptions& options) const {
-  return run(cli_command(arguments), options);
+  return run(cli_command(arguments), with_patience(options));
 }
 
 Child Supervisor::start_cli(const Command& arguments, const ChildOptions& options) const {
-  return Child{cli_command(arguments), options};
+  return Child{cli_command(arguments), with_patience(options)};
 }
 
 }  // namespace tuowei2::support

@@ -11,7 +11,7 @@ namespace tuowei2::support {
 /// Configuration keys and their values, as the file spells them. A later one wins.
 using Keys = std::vector<std::pair<std::string, std::string>>;
 
-/// `127.0.0.1:<port>`, with a port that was free a moment ago.
+/// `127.0.0.1:<port>`, with a port that stays reserved until this process ends. For the main thread.
 std::string free_loopback_address();
 
 struct SupervisorOptions {
@@ -52,10 +52,10 @@ class Supervisor {
   /// For the test's own files too.
   const TempFolder& folder() const { return folder_; }
 
-  /// For a Client of this supervisor. Needs libtuowei2.
+  /// For a Client of this supervisor, as patient as the tests unless `keys` say otherwise. Needs libtuowei2.
   Config client_config(const Keys& keys = {}) const {
     Config config;
-    config.set("registry-address", address());
+    config.set("registry-address", address()).set("send-timeout", "60s");
     for (const auto& [key, value] : keys) config.set(key, value);
     return config;
   }
