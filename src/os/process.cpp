@@ -6,8 +6,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <charconv>
+#include <cstdio>
+#include <memory>
 
 #include "model/names.hpp"
 
@@ -20,16 +23,17 @@ std::optional<id_t> as_numeric_id(const std::string& text) {
   return error == std::errc{} && end == text.data() + text.size() ? std::optional{id} : std::nullopt;
 }
 
-/// Calls getpwnam_r or one of its kin, and copies one field out of the entry that it finds.
-template <class Value, class Entry, class Field>
-std::optional<Value> look_up_account(auto function, auto key, Field Entry::* field) {
+/// Calls getpwnam_r or getgrnam_r, and copies the id out of the entry that it finds.
+template <class Entry>
+std::optional<id_t> look_up_account(auto function, const std::string& name, id_t Entry::* id) {
+  if (const auto number = as_numeric_id(name)) return number;
   Entry entry{};
   Entry* found = nullptr;
   std::vector<char> buffer(1024);
-  while (function(key, &entry, buffer.data(), buffer.size(), &found) == ERANGE) {
+  while (function(name.c_str(), &entry, buffer.data(), buffer.size(), &found) == ERANGE) {
     buffer.resize(2 * buffer.size());
   }
-  return found != nullptr ? std::optional<Value>{entry.*field} : std::nullopt;
+  return found != nullptr ? std::optional{entry.*id} : std::nullopt;
 }
 
 }  // namespace
@@ -42,18 +46,24 @@ Descriptor open_own_pidfd() {
 }
 
 std::optional<uid_t> find_user(const std::string& name) {
-  if (const auto id = as_numeric_id(name)) return id;
-  return look_up_account<uid_t>(::getpwnam_r, name.c_str(), &passwd::pw_uid);
+  return look_up_account(::getpwnam_r, name, &passwd::pw_uid);
 }
 
 std::optional<gid_t> find_group(const std::string& name) {
-  if (const auto id = as_numeric_id(name)) return id;
-  return look_up_account<gid_t>(::getgrnam_r, name.c_str(), &group::gr_gid);
+  return look_up_account(::getgrnam_r, name, &group::gr_gid);
 }
 
 std::string describe_user(uid_t user) {
-  const auto name = look_up_account<std::string>(::getpwuid_r, user, &passwd::pw_name);
-  return name ? fmt::format("{} (uid {})", printable(*name), user) : fmt::format("uid {}", user);
+  // Not getpwuid, which may wait for a directory server: the supervisor's loop calls this.
+  const auto close = [](FILE* file) { std::fclose(file); };
+  const std::unique_ptr<FILE, decltype(close)> accounts{std::fopen("/etc/passwd", "re")};
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  while (accounts && ::fgetpwent_r(accounts.get(), &entry, buffer.data(), buffer.size(), &found) == 0) {
+    if (entry.pw_uid == user) return fmt::format("{} (uid {})", printable(entry.pw_name), user);
+  }
+  return fmt::format("uid {}", user);
 }
 
 }  // namespace tuowei2::os

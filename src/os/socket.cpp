@@ -46,8 +46,10 @@ class SocketName {
   socklen_t size_;
 };
 
+/// Has room for all that Linux lets one send carry. It would close the rest inside recvmsg, which can block.
 struct alignas(cmsghdr) ControlBuffer {
-  std::array<char, CMSG_SPACE(kMaxDescriptorsPerSend * sizeof(int))> bytes{};
+  static constexpr std::size_t kKernelMaxDescriptors = 253;
+  std::array<char, CMSG_SPACE(kKernelMaxDescriptors * sizeof(int))> bytes{};
 };
 
 Descriptor make_socket() { return Descriptor::checked(::socket(AF_UNIX, kSocketType, 0), "make a socket"); }
@@ -180,10 +182,9 @@ Transfer receive_some(int socket, std::span<std::byte> into, std::vector<Descrip
     }
   }
   if ((message.msg_flags & MSG_CTRUNC) != 0) {
-    throw Error{
-        TUOWEI2_SYSTEM,
-        "cannot take the descriptors sent on a socket: too many came, or this process is at its limit "
-        "of open files (ulimit -n)"};
+    throw Error{TUOWEI2_SYSTEM,
+                "cannot take the descriptors sent on a socket: this process is at its limit of open files "
+                "(ulimit -n)"};
   }
   return {static_cast<std::size_t>(received), received == 0};
 }

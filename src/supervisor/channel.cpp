@@ -19,7 +19,7 @@ layout::ChannelKind kind_of(const control::Attach& request) {
 
 }  // namespace
 
-Channel::Channel(const control::Attach& request, std::vector<os::Descriptor> descriptors,
+Channel::Channel(const control::Attach& request, std::vector<os::ForeignDescriptor> descriptors,
                  std::uint64_t max_payload_bytes, std::function<void()> on_closed)
     : id_{request.resume ? request.resume->channel : 1 + os::random_word() % (kChannelIdLimit - 1)},
       client_{request.client},
@@ -27,14 +27,16 @@ Channel::Channel(const control::Attach& request, std::vector<os::Descriptor> des
       shape_{kind_of(request), request.resume ? request.resume->max_payload_bytes : max_payload_bytes},
       on_closed_{std::move(on_closed)} {
   const std::size_t expected = std::size_t{1} + (request.registration ? 1 : 0) + (request.resume ? 1 : 0);
-  if (descriptors.size() != expected || id_ == 0 || id_ >= kChannelIdLimit ||
+  if (descriptors.size() != expected || !descriptors.front().is_pidfd() || id_ == 0 ||
+      id_ >= kChannelIdLimit ||
       (request.resume && request.resume->max_payload_bytes > kMaxPayloadCeilingBytes)) {
     throw Error{TUOWEI2_DAMAGED, "the client's request to attach is malformed"};
   }
   process_ = std::move(descriptors.front());
   if (request.registration) doorbell_ = std::move(descriptors[1]);
-  memory_ = request.resume ? std::move(descriptors.back())
-                           : os::make_sealed_memory("tuowei2-channel", shape_.total_bytes());
+  memory_ = request.resume
+                ? std::move(descriptors.back())
+                : os::ForeignDescriptor{os::make_sealed_memory("tuowei2-channel", shape_.total_bytes())};
   check_may_keep(std::max({process_.get(), doorbell_.get(), memory_.get(), signal_.get()}));
   mapping_ = os::map_sealed_memory(memory_.get(), shape_.total_bytes(), os::Access::kReadWrite);
   if (request.resume) return;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "control/attach.hpp"
+#include "os/foreign_descriptor.hpp"
 #include "os/mapping.hpp"
 #include "supervisor/link.hpp"
 
@@ -12,7 +13,7 @@ namespace tuowei2::supervisor {
 class Channel final : public Peer {
  public:
   /// Makes a channel, or checks the one that the client brings. Throws Error to refuse.
-  Channel(const control::Attach& request, std::vector<os::Descriptor> descriptors,
+  Channel(const control::Attach& request, std::vector<os::ForeignDescriptor> descriptors,
           std::uint64_t max_payload_bytes, std::function<void()> on_closed);
 
   ChannelSetup setup() { return {id_, mapping_.data(), shape_, *this}; }
@@ -47,9 +48,9 @@ class Channel final : public Peer {
   std::string member_;
   layout::ChannelShape shape_;
   std::function<void()> on_closed_;
-  os::Descriptor process_;
-  os::Descriptor doorbell_;
-  os::Descriptor memory_;
+  os::ForeignDescriptor process_;
+  os::ForeignDescriptor doorbell_;
+  os::ForeignDescriptor memory_;
   os::Descriptor signal_ = os::make_event();
   os::Mapping mapping_;
   std::optional<control::Refusal> ending_;

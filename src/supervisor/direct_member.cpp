@@ -8,10 +8,11 @@ namespace tuowei2::supervisor {
 
 DirectMember::DirectMember(control::DirectAttach request, Session& session)
     : request_{std::move(request)}, session_{session} {
-  std::vector<os::Descriptor> descriptors = session.take_descriptors();
-  if (descriptors.size() != 2) throw Error{TUOWEI2_DAMAGED, "the client's request to attach is malformed"};
+  std::vector<os::ForeignDescriptor> descriptors = session.take_descriptors();
+  if (descriptors.size() != 2 || !descriptors[0].is_pidfd())
+    throw Error{TUOWEI2_DAMAGED, "the client's request to attach is malformed"};
   control::check(request_);
-  for (const os::Descriptor& descriptor : descriptors) check_may_keep(descriptor.get());
+  for (const os::ForeignDescriptor& descriptor : descriptors) check_may_keep(descriptor.get());
   request_.end.pid = static_cast<std::uint32_t>(session.peer().pid);
   handles_ = std::make_shared<Handles>(Handles{std::move(descriptors[0]), std::move(descriptors[1])});
   mapping_ = os::map_sealed_memory(memory(), end().memory_bytes(), os::Access::kReadOnly);

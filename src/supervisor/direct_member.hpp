@@ -36,8 +36,8 @@ class DirectMember {
  private:
   /// They outlive the member in a letter, so that what a publisher wrote before it went is still read.
   struct Handles {
-    os::Descriptor process;
-    os::Descriptor memory;
+    os::ForeignDescriptor process;
+    os::ForeignDescriptor memory;
   };
 
   struct Letter {

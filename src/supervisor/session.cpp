@@ -1,10 +1,22 @@
 #include "supervisor/session.hpp"
 
+#include <sys/socket.h>
+
 #include <cstring>
 
 #include "tuowei2/error.hpp"
 
 namespace tuowei2::supervisor {
+
+Session::~Session() {
+  if (socket_) ::shutdown(socket(), SHUT_RDWR);  // The client learns at once, however late the close.
+  take_descriptors();
+}
+
+std::vector<os::ForeignDescriptor> Session::take_descriptors() {
+  std::vector<os::Descriptor> taken = std::exchange(descriptors_, {});
+  return {std::make_move_iterator(taken.begin()), std::make_move_iterator(taken.end())};
+}
 
 bool Session::fill() {
   while (received_ < input_.size()) {

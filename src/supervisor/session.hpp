@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "control/protocol.hpp"
+#include "os/foreign_descriptor.hpp"
 #include "os/socket.hpp"
 
 namespace tuowei2::supervisor {
@@ -11,10 +12,12 @@ namespace tuowei2::supervisor {
 class Session {
  public:
   explicit Session(os::Descriptor socket) : socket_{std::move(socket)}, peer_{os::peer_of(socket_.get())} {}
+  Session(Session&&) noexcept = default;
+  ~Session();
 
   /// The next request, once all of it has come. Throws Error if the bytes are no request.
   std::optional<control::Request> receive();
-  std::vector<os::Descriptor> take_descriptors() { return std::exchange(descriptors_, {}); }
+  std::vector<os::ForeignDescriptor> take_descriptors();
 
   /// With descriptors, throws Error and sends nothing unless it can begin at once. Without, it never throws.
   void reply(const control::Reply& reply, std::span<const int> descriptors = {});
@@ -33,7 +36,7 @@ class Session {
  private:
   bool fill();
 
-  os::Descriptor socket_;
+  os::ForeignDescriptor socket_;
   os::Credentials peer_;
   ByteBuffer input_ = ByteBuffer(sizeof(control::Envelope));
   std::size_t received_ = 0;

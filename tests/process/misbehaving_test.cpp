@@ -1,7 +1,9 @@
 // Clients that are broken, hostile or from another release.
+#include <netinet/in.h>
 #include <poll.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <random>
 
 #include "process/common.hpp"
@@ -96,6 +98,42 @@ TEST_F(Misbehaving, one_that_sends_junk_on_its_socket_is_dropped_with_a_log_line
     EXPECT_TRUE(is_dropped(socket.get()));
   }
   scene_.supervisor().wait_for_log("protocol");
+}
+
+/// A connection to `listener` whose last close waits for as long as that neither reads nor closes.
+os::Descriptor connect_lingering(const os::Descriptor& listener) {
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  os::Descriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  const linger an_hour{1, 3600};
+  EXPECT_TRUE(bind(listener.get(), generic, size) == 0 && listen(listener.get(), 1) == 0 &&
+              getsockname(listener.get(), generic, &size) == 0 && connect(socket.get(), generic, size) == 0 &&
+              setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &an_hour, sizeof an_hour) == 0);
+  const ByteBuffer filler(1 << 20);
+  while (os::send_some(socket.get(), filler).bytes != 0) continue;
+  return socket;
+}
+
+TEST_F(Misbehaving, a_passed_descriptor_that_is_slow_to_close_holds_up_no_one) {
+  const ByteBuffer question = control::encode(control::Request{control::GetSnapshot{}});
+  const ByteBuffer attach = control::encode(control::Request{control::Attach{}});
+  const ByteBuffer junk(100);
+  // With a question, in place of a pidfd, and behind junk, where it is never read.
+  using Sends = std::pair<ByteView, ByteView>;
+  for (const auto& [first, carrier] : {Sends{{}, question}, Sends{{}, attach}, Sends{junk, question}}) {
+    const os::Descriptor listener{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    scene_.supervisor().process().stop();  // So that its close is the last.
+    const os::Descriptor socket = dial();
+    {
+      const os::Descriptor lingering = connect_lingering(listener);
+      os::send_some(socket.get(), first);
+      EXPECT_EQ(os::send_some(socket.get(), carrier, std::array{lingering.get()}).bytes, carrier.size());
+    }
+    scene_.supervisor().process().signal(SIGCONT);
+    ASSERT_TRUE(os::wait_readable(socket.get(), os::steady_now() + kPatience));
+    EXPECT_GT(scene_.client().send({.event = "x"}, kStored).id, 0U);
+  }
 }
 
 TEST_F(Misbehaving, a_flood_of_refused_connections_does_not_flood_the_log) {
