@@ -158,6 +158,12 @@ TUOWEI2_API tuowei2_code tuowei2_send_batch(tuowei2_client* client, const tuowei
  * the supervisor refused sends that nobody waited for, once for each. A timeout of 0 is send-timeout. */
 TUOWEI2_API tuowei2_code tuowei2_flush(tuowei2_client* client, int64_t timeout_ns);
 
+/* For a language that runs its signal handlers itself. Until `check` is set to NULL, this thread calls it
+ * each time that it has waited `interval_ns` for room, a receipt or a delivery. Any answer but 0 ends that
+ * wait as a timeout would. Attaching is not cut short. `check` may call the library. */
+typedef int (*tuowei2_interrupt_check_fn)(void);
+TUOWEI2_API void tuowei2_set_interrupt_check(tuowei2_interrupt_check_fn check, int64_t interval_ns);
+
 /* ---- Deliveries ---- */
 
 /* Only the library makes these. One given to a callback is borrowed, and lasts until that returns. One from
@@ -192,6 +198,11 @@ TUOWEI2_API tuowei2_code tuowei2_delivery_extend(const tuowei2_delivery* deliver
 /* Inside a handler: copies a result with a reply, a reason or a delay, which replaces the handler's own. */
 TUOWEI2_API tuowei2_code tuowei2_delivery_set_result(const tuowei2_delivery* delivery,
                                                      const tuowei2_result* result);
+/* Inside a handler, for a language in which a callback costs more than a call: ends the delivery as returning
+ * `verdict` would. 1: another was ready and has started, and `delivery` now shows that one. 0: the handler
+ * must return without using `delivery` again, and what it returns is ignored. Under tuowei2_poll it is always
+ * 0. */
+TUOWEI2_API int tuowei2_delivery_next(const tuowei2_delivery* delivery, tuowei2_verdict verdict);
 /* Inside a handler, once: gives an owned copy, and the handler's own result is ignored. The copy keeps its
  * key and its concurrency slot, and its ack window runs on. It may outlive the subscription. */
 TUOWEI2_API tuowei2_code tuowei2_defer(const tuowei2_delivery* delivery, tuowei2_delivery** owned);

@@ -39,7 +39,7 @@ using namespace tuowei2::client;
 
 tuowei2_bytes tuowei2_delivery_trace_id(const tuowei2_delivery* delivery) {
   Handling& handling = Handling::of(delivery);
-  if (!std::exchange(handling.has_trace, true)) handling.trace_text = handling.job.view().trace_id();
+  if (!std::exchange(handling.has_trace, true)) handling.job.view().copy_trace_id(handling.trace_text);
   return bytes_of(handling.trace_text);
 }
 
@@ -85,6 +85,13 @@ tuowei2_code tuowei2_delivery_set_result(const tuowei2_delivery* delivery, const
     handling.verdict = {verdict.kind, handling.result_text, verdict.delay};
     handling.has_result = true;
   });
+}
+
+int tuowei2_delivery_next(const tuowei2_delivery* delivery, tuowei2_verdict verdict) {
+  Handling& handling = Handling::of(delivery);
+  if (handling.phase != Handling::Phase::kInHandler && handling.phase != Handling::Phase::kDeferred) return 0;
+  handling.take_returned(verdict);
+  return handling.shift != nullptr && handling.shift->run_ahead(handling) ? 1 : 0;
 }
 
 tuowei2_code tuowei2_defer(const tuowei2_delivery* delivery, tuowei2_delivery** owned) {

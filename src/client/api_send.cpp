@@ -139,3 +139,7 @@ tuowei2_code tuowei2_flush(tuowei2_client* client, int64_t timeout_ns) {
     client->sender->flush(deadline_after(timeout));
   });
 }
+
+void tuowei2_set_interrupt_check(tuowei2_interrupt_check_fn check, int64_t interval_ns) {
+  this_thread_interrupt = {check, wait_time(interval_ns)};
+}

@@ -3,6 +3,7 @@
 
 #include "os/wait.hpp"
 #include "shm_layout/channel.hpp"
+#include "tuowei2/tuowei2.h"
 
 namespace tuowei2::client {
 
@@ -17,18 +18,36 @@ inline Instant deadline_after(Duration timeout) {
   return timeout >= kNever - now ? kNever : now + timeout;
 }
 
+/// What tuowei2_set_interrupt_check has given a thread.
+struct Interrupt {
+  tuowei2_interrupt_check_fn check = nullptr;
+  Duration interval{};
+
+  /// When a wait must next look up.
+  Instant next_pause(Instant deadline) const {
+    return check == nullptr ? deadline : std::min(deadline, deadline_after(interval));
+  }
+};
+inline thread_local constinit Interrupt this_thread_interrupt;
+
 /// Spins, then sleeps, until `step` returns 0. Otherwise it returns the ClientWaiting bits that should wake
-/// it. False at `deadline`, after a last step.
+/// it. False at `deadline` or an interrupt, after a last step.
 template <class Step>
 bool wait_on_channel(layout::ChannelHeader& header, os::Idle idle, Instant deadline, Step step) {
   os::Spinner spinner{idle};
   std::uint32_t armed = 0;
   std::uint32_t rings = 0;
+  const Interrupt interrupt = this_thread_interrupt;
+  Instant pause = interrupt.next_pause(deadline);
   while (const std::uint32_t wanted = step()) {
-    if (deadline != kNever && os::steady_now() >= deadline) return false;
+    if (pause != kNever && os::steady_now() >= pause) {
+      if (pause == deadline || interrupt.check() != 0) return false;
+      pause = interrupt.next_pause(deadline);
+      continue;
+    }
     if (spinner.spin()) continue;
     if ((wanted & ~armed) == 0) {
-      os::futex_wait(header.bell, rings, deadline);
+      os::futex_wait(header.bell, rings, pause);
       armed = 0;
     } else {
       rings = layout::shared(header.bell).load();

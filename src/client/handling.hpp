@@ -11,6 +11,7 @@
 namespace tuowei2::client {
 
 class Dispatcher;
+struct Shift;
 
 /// A thread that runs handlers reuses one for all its deliveries. An owned one is on the heap.
 struct Handling : tuowei2_delivery {
@@ -36,14 +37,20 @@ struct Handling : tuowei2_delivery {
     has_result = has_trace = has_headers = false;
   }
 
+  /// What the handler returned, which counts unless it has set a result already.
+  void take_returned(tuowei2_verdict returned) {
+    if (!std::exchange(has_result, true)) verdict = {returned <= TUOWEI2_FATAL ? returned : TUOWEI2_RETRY};
+  }
+
   Dispatcher& dispatcher;
+  Shift* shift = nullptr;                  // If it is a library thread's.
   std::shared_ptr<Dispatcher> keep_alive;  // If owned.
   Phase phase = Phase::kIdle;
   Job job;
   Permit permit;
 
   Verdict verdict;
-  bool has_result = false;  // The handler has set `verdict`, whose text is then in `result_text`.
+  bool has_result = false;  // `verdict` is the handler's, and any text of it is in `result_text`.
   bool has_trace = false;
   bool has_headers = false;
   std::string result_text;

@@ -7,6 +7,13 @@
 
 namespace tuowei2::client {
 
+bool Shift::run_ahead(Handling& handling) {
+  if (handling.dispatcher.context().process.forked()) return false;
+  turn = handling.dispatcher.advance(handling, role);
+  ahead = handling.phase != Handling::Phase::kInHandler;
+  return !ahead;
+}
+
 Subscription::Subscription(std::shared_ptr<Context> context, const Registration& registration,
                            std::uint64_t stop_after, Callbacks callbacks)
     : group_{registration.group},
@@ -26,8 +33,7 @@ void Subscription::run_dead_letter(Handling& letter) const {
                                                      void* context) const {
   if (handling.phase == Handling::Phase::kDeadLetter) [[unlikely]]
     return run_dead_letter(handling);
-  const tuowei2_verdict verdict = handler(context, &handling);
-  if (!handling.has_result) handling.verdict = {verdict <= TUOWEI2_FATAL ? verdict : TUOWEI2_RETRY};
+  handling.take_returned(handler(context, &handling));
 }
 
 void Subscription::require_polling() const {
@@ -51,8 +57,10 @@ void Subscription::summon() {
 void Subscription::work() {
   Dispatcher& dispatcher = *dispatcher_;
   Handling handling{dispatcher};
-  Role role = Role::kLeader;
-  Turn turn;
+  Shift shift;
+  handling.shift = &shift;
+  Role& role = shift.role;
+  Turn& turn = shift.turn;
   const auto watch = [&] {
     turn = dispatcher.advance(handling, role);
     return turn.kind == Turn::kWait ? layout::kOnBell | turn.wake_on : 0U;
@@ -64,7 +72,7 @@ void Subscription::work() {
         run(handling, callbacks_.handler, callbacks_.context.get());
         // Only this thread lives on in a child, and it has nothing to return to.
         if (process_.forked()) std::_Exit(EXIT_SUCCESS);
-        turn = dispatcher.advance(handling, role);
+        if (!std::exchange(shift.ahead, false)) turn = dispatcher.advance(handling, role);
       } else if (role == Role::kLeader || workers_.rest()) {
         role = Role::kLeader;
         wait_on_channel(*dispatcher.header(), dispatcher.context().settings.idle, kNever, watch);

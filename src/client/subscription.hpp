@@ -12,6 +12,16 @@ struct Callbacks {
   UserContext context;
 };
 
+/// Where a library thread stands in its loop, which its handler can also turn.
+struct Shift {
+  /// tuowei2_delivery_next: true if `handling` now shows another delivery.
+  bool run_ahead(Handling& handling);
+
+  Role role = Role::kLeader;
+  Turn turn;
+  bool ahead = false;  // The handler has advanced to `turn`, and left it for the loop.
+};
+
 /// Safe from any thread. Each call throws what the C API returns for it. It must be closed before it goes.
 class Subscription : public std::enable_shared_from_this<Subscription> {
  public:

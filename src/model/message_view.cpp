@@ -1,17 +1,43 @@
 #include "model/message_view.hpp"
 
-#include <boost/algorithm/hex.hpp>
-
 namespace tuowei2 {
+namespace {
+
+constexpr auto kHexPairs = [] {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::array<std::array<char, 2>, 256> pairs{};
+  for (std::size_t byte = 0; byte < pairs.size(); ++byte)
+    pairs[byte] = {kDigits[byte / 16], kDigits[byte % 16]};
+  return pairs;
+}();
+
+/// A binding does this for every delivery, and Boost's digit at a time showed there.
+void assign_hex(std::string& digits, std::string_view bytes) {
+  if (digits.size() != 2 * bytes.size()) digits.resize(2 * bytes.size());
+  char* to = digits.data();
+  for (const char byte : bytes) {
+    std::memcpy(to, kHexPairs[static_cast<unsigned char>(byte)].data(), 2);
+    to += 2;
+  }
+}
+
+}  // namespace
 
 std::string to_hex(std::string_view bytes) {
-  std::string digits(2 * bytes.size(), '\0');
-  boost::algorithm::hex_lower(bytes, digits.begin());
+  std::string digits;
+  assign_hex(digits, bytes);
   return digits;
 }
 
 std::string MessageView::trace_id() const {
-  return has(layout::kBinaryTrace) ? to_hex(raw_trace_id()) : std::string{raw_trace_id()};
+  std::string text;
+  copy_trace_id(text);
+  return text;
+}
+
+void MessageView::copy_trace_id(std::string& text) const {
+  if (has(layout::kBinaryTrace)) return assign_hex(text, raw_trace_id());
+  text = raw_trace_id();
 }
 
 std::vector<HeaderPair> MessageView::headers() const {

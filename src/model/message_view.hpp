@@ -41,6 +41,8 @@ class MessageView {
   std::string_view raw_headers() const { return after(dedup_id(), header_->headers_bytes); }
 
   std::string trace_id() const;
+  /// The same, in a string whose memory is used again.
+  void copy_trace_id(std::string& text) const;
   /// Stops at a pair whose lengths are wrong.
   std::vector<HeaderPair> headers() const;
 
