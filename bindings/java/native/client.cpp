@@ -19,14 +19,12 @@ void log_line(void* /*context*/, tuowei2_log_level level, const char* line) {
 
 std::string string_of(tuowei2_bytes bytes) { return {bytes.data, bytes.size}; }
 
-/// What Message.encode wrote.
+/// A payload, and what Message.writeFields wrote. It borrows both.
 class Outgoing {
  public:
-  Outgoing(JNIEnv* env, jbyteArray fields) : copy_{env, fields} {
-    FieldReader reader{copy_.bytes()};
-    message_ = {sizeof message_, reader.bytes(), reader.bytes(),
-                reader.bytes(),  reader.bytes(), reader.bytes()};
-    while (!reader.done()) headers_.push_back({reader.bytes(), reader.bytes()});
+  Outgoing(tuowei2_bytes payload, FieldReader fields)
+      : message_{sizeof message_, fields.bytes(), payload, fields.bytes(), fields.bytes(), fields.bytes()} {
+    while (!fields.done()) headers_.push_back({fields.bytes(), fields.bytes()});
     message_.headers = headers_.data();
     message_.header_count = headers_.size();
   }
@@ -34,9 +32,22 @@ class Outgoing {
   const tuowei2_message* get() const { return &message_; }
 
  private:
-  Copy copy_;
   std::vector<tuowei2_header> headers_;
   tuowei2_message message_;
+};
+
+/// The same from Java's arrays.
+class OutgoingCopy {
+ public:
+  OutgoingCopy(JNIEnv* env, jbyteArray payload, jbyteArray fields)
+      : payload_{env, payload}, fields_{env, fields} {}
+
+  const tuowei2_message* get() const { return message_.get(); }
+
+ private:
+  Copy payload_;
+  Copy fields_;
+  Outgoing message_{payload_.bytes(), FieldReader{fields_.bytes()}};
 };
 
 tuowei2_send_options send_options(jint level, jlong timeout_ns) {
@@ -45,19 +56,19 @@ tuowei2_send_options send_options(jint level, jlong timeout_ns) {
 
 /// For SendResult.decode.
 jbyteArray encode_receipt(JNIEnv* env, const tuowei2_receipt& receipt) {
-  FieldWriter writer;
-  writer.number(static_cast<std::int64_t>(receipt.id));
-  writer.bytes(receipt.trace_id);
-  writer.number(receipt.target_count);
-  writer.number(receipt.live_count);
-  writer.number(receipt.duplicate);
-  writer.number(receipt.processing_ns);
-  for (const tuowei2_outcome& outcome : std::span{receipt.outcomes, receipt.outcome_count}) {
-    writer.bytes(outcome.group);
-    writer.number(outcome.kind);
-    writer.bytes(outcome.text);
-  }
-  return to_java(env, {writer.storage().data(), writer.size()});
+  return encode(env, [&](FieldWriter& writer) {
+    writer.number(static_cast<std::int64_t>(receipt.id));
+    writer.bytes(receipt.trace_id);
+    writer.number(receipt.target_count);
+    writer.number(receipt.live_count);
+    writer.number(receipt.duplicate);
+    writer.number(receipt.processing_ns);
+    for (const tuowei2_outcome& outcome : std::span{receipt.outcomes, receipt.outcome_count}) {
+      writer.bytes(outcome.group);
+      writer.number(outcome.kind);
+      writer.bytes(outcome.text);
+    }
+  });
 }
 
 void report_sent(void* future, tuowei2_code code, const char* error, const tuowei2_receipt* receipt) {
@@ -103,13 +114,26 @@ TUOWEI2_NATIVE(void, flush, jlong client) {
   succeeded(env, tuowei2_flush(from_handle<tuowei2_client>(client), 0));
 }
 
-TUOWEI2_NATIVE(void, send, jlong client, jbyteArray fields) {
-  const Outgoing message{env, fields};
+TUOWEI2_NATIVE(jlong, addressOf, jobject buffer) {
+  return reinterpret_cast<jlong>(env->GetDirectBufferAddress(buffer));
+}
+
+/// The window has the payload, and then the fields.
+TUOWEI2_NATIVE(void, sendFrom, jlong client, jlong window, jint size) {
+  FieldReader reader{{from_handle<char>(window), static_cast<std::size_t>(size)}};
+  const tuowei2_bytes payload = reader.bytes();
+  const Outgoing message{payload, reader};
   succeeded(env, tuowei2_send(from_handle<tuowei2_client>(client), message.get(), nullptr, nullptr));
 }
 
-TUOWEI2_NATIVE(jbyteArray, sendAndWait, jlong client, jbyteArray fields, jint level, jlong timeout_ns) {
-  const Outgoing message{env, fields};
+TUOWEI2_NATIVE(void, send, jlong client, jbyteArray payload, jbyteArray fields) {
+  const OutgoingCopy message{env, payload, fields};
+  succeeded(env, tuowei2_send(from_handle<tuowei2_client>(client), message.get(), nullptr, nullptr));
+}
+
+TUOWEI2_NATIVE(jbyteArray, sendAndWait, jlong client, jbyteArray payload, jbyteArray fields, jint level,
+               jlong timeout_ns) {
+  const OutgoingCopy message{env, payload, fields};
   const tuowei2_send_options options = send_options(level, timeout_ns);
   tuowei2_receipt* receipt = nullptr;
   if (!succeeded(env, tuowei2_send(from_handle<tuowei2_client>(client), message.get(), &options, &receipt))) {
@@ -120,9 +144,9 @@ TUOWEI2_NATIVE(jbyteArray, sendAndWait, jlong client, jbyteArray fields, jint le
   return encoded;
 }
 
-TUOWEI2_NATIVE(void, sendAsync, jlong client, jbyteArray fields, jint level, jlong timeout_ns,
-               jobject future) {
-  const Outgoing message{env, fields};
+TUOWEI2_NATIVE(void, sendAsync, jlong client, jbyteArray payload, jbyteArray fields, jint level,
+               jlong timeout_ns, jobject future) {
+  const OutgoingCopy message{env, payload, fields};
   const tuowei2_send_options options = send_options(level, timeout_ns);
   jobject kept = env->NewGlobalRef(future);
   const tuowei2_code code =

@@ -1,4 +1,5 @@
-// The JNI entry points for endpoints. A delivery crosses once, on the library thread that runs its handler.
+// The JNI entry points for endpoints. A call into Java costs several times a call from it, so a library
+// thread enters Java once, and Dispatcher.java then asks for each delivery that is ready.
 #include <bit>
 
 #include "jvm.hpp"
@@ -6,98 +7,53 @@
 namespace tuowei2::java {
 namespace {
 
-/// One library thread's fields, and a direct buffer through which Java copies them.
-class Window {
- public:
-  explicit Window(JNIEnv* thread_env) : env{thread_env} {}
-  Window(const Window&) = delete;
-  Window& operator=(const Window&) = delete;
-  ~Window() {
-    // Asked for again, because the virtual machine may have gone.
-    if (buffer_ != nullptr && this_thread_env() != nullptr) env->DeleteGlobalRef(buffer_);
+/// For ReceivedMessage.
+void write_fields(FieldWriter& writer, const tuowei2_delivery* delivery) {
+  writer.number(static_cast<std::int64_t>(delivery->id));
+  writer.number(delivery->timestamp_ns);
+  writer.number(delivery->retry_count);
+  writer.number(delivery->redriven);
+  writer.bytes(delivery->event);
+  writer.bytes(delivery->key);
+  writer.bytes(tuowei2_delivery_trace_id(delivery));
+  writer.bytes(tuowei2_delivery_dedup_id(delivery));
+  const tuowei2_header* headers = nullptr;
+  const std::size_t count = tuowei2_delivery_headers(delivery, &headers);
+  for (const tuowei2_header& header : std::span{headers, count}) {
+    writer.bytes(header.name);
+    writer.bytes(header.value);
   }
-
-  /// For ReceivedMessage.
-  void write(const tuowei2_delivery& delivery) {
-    fields.number(static_cast<std::int64_t>(delivery.id));
-    fields.number(delivery.timestamp_ns);
-    fields.number(delivery.retry_count);
-    fields.number(delivery.redriven);
-    fields.bytes(delivery.payload);
-    fields.bytes(delivery.event);
-    fields.bytes(delivery.key);
-    fields.bytes(tuowei2_delivery_trace_id(&delivery));
-    const tuowei2_header* headers = nullptr;
-    const std::size_t count = tuowei2_delivery_headers(&delivery, &headers);
-    for (const tuowei2_header& header : std::span{headers, count}) {
-      fields.bytes(header.name);
-      fields.bytes(header.value);
-    }
-  }
-
-  /// Null if the heap is full.
-  jobject buffer() {
-    const std::span storage = fields.storage();
-    if (buffer_ != nullptr && storage.data() == shown_.data() && storage.size() == shown_.size())
-      return buffer_;
-    env->DeleteGlobalRef(buffer_);
-    jobject local = env->NewDirectByteBuffer(storage.data(), static_cast<jlong>(storage.size()));
-    report_exception(env);
-    buffer_ = env->NewGlobalRef(local);
-    env->DeleteLocalRef(local);
-    shown_ = storage;
-    return buffer_;
-  }
-
-  jint size() const { return static_cast<jint>(fields.size()); }
-
-  /// One large payload must not cost each thread its size for good.
-  void clear() {
-    if (fields.size() > std::size_t{1} << 20) fields = {};
-    fields.clear();
-  }
-
-  JNIEnv* const env;
-  FieldWriter fields;
-
- private:
-  std::span<char> shown_;
-  jobject buffer_ = nullptr;
-};
-
-Window* this_thread_window() {
-  thread_local constinit Window* made = nullptr;
-  if (made != nullptr) return made;
-  JNIEnv* env = this_thread_env();
-  if (env == nullptr) return nullptr;
-  thread_local Window window{env};  // Made after the attachment, and so destroyed before it.
-  return made = &window;
 }
 
+/// Writes the payload and then the fields. Returns their size, which may be more than has fitted.
+[[gnu::flatten]] jint fill_window(const tuowei2_delivery* delivery, jlong window, jint capacity) {
+  FieldWriter writer{{from_handle<char>(window), static_cast<std::size_t>(capacity)}};
+  writer.bytes(delivery->payload);
+  write_fields(writer, delivery);
+  return static_cast<jint>(writer.size());
+}
+
+/// Java gives each result through next(), so what this returns counts only if that was not reached.
 tuowei2_verdict run_handler(void* dispatcher, const tuowei2_delivery* delivery) {
-  Window* window = this_thread_window();
-  if (window == nullptr) return TUOWEI2_RETRY;
-  window->write(*delivery);
-  const std::array<jvalue, 4> arguments{{{.l = static_cast<jobject>(dispatcher)},
-                                         {.l = window->buffer()},
-                                         {.i = window->size()},
-                                         {.j = reinterpret_cast<jlong>(delivery)}}};
-  const jint acked = window->env->CallStaticIntMethodA(upcalls().owner, upcalls().deliver, arguments.data());
-  window->clear();
-  return !report_exception(window->env) && acked != 0 ? TUOWEI2_ACK : TUOWEI2_RETRY;
+  if (JNIEnv* env = this_thread_env()) {
+    env->CallStaticVoidMethod(upcalls().owner, upcalls().deliver, static_cast<jobject>(dispatcher),
+                              reinterpret_cast<jlong>(delivery));
+    report_exception(env);
+  }
+  return TUOWEI2_RETRY;
 }
 
 void run_dead_letter(void* dispatcher, const tuowei2_delivery* message, std::uint64_t attempts,
                      tuowei2_bytes reason) {
-  Window* window = this_thread_window();
-  if (window == nullptr) return;
-  window->fields.number(static_cast<std::int64_t>(attempts));
-  window->fields.bytes(reason);
-  window->write(*message);
-  window->env->CallStaticVoidMethod(upcalls().owner, upcalls().dead_letter, static_cast<jobject>(dispatcher),
-                                    window->buffer(), window->size());
-  report_exception(window->env);
-  window->clear();
+  JNIEnv* env = this_thread_env();
+  if (env == nullptr) return;
+  jbyteArray text = to_java(env, reason);
+  if (text != nullptr) {
+    env->CallStaticVoidMethod(upcalls().owner, upcalls().dead_letter, static_cast<jobject>(dispatcher),
+                              reinterpret_cast<jlong>(message), static_cast<jlong>(attempts), text);
+  }
+  report_exception(env);
+  env->DeleteLocalRef(text);
 }
 
 void release_dispatcher(void* dispatcher) {
@@ -155,12 +111,28 @@ TUOWEI2_NATIVE(void, freeSubscription, jlong subscription) {
   tuowei2_subscription_free(from_handle<tuowei2_subscription>(subscription));
 }
 
+TUOWEI2_NATIVE(jint, show, jlong delivery, jlong window, jint capacity) {
+  return fill_window(from_handle<tuowei2_delivery>(delivery), window, capacity);
+}
+
+TUOWEI2_NATIVE(jint, next, jlong handle, jboolean acked, jlong window, jint capacity) {
+  const auto* delivery = from_handle<tuowei2_delivery>(handle);
+  const tuowei2_verdict verdict = acked == JNI_TRUE ? TUOWEI2_ACK : TUOWEI2_RETRY;
+  return tuowei2_delivery_next(delivery, verdict) != 0 ? fill_window(delivery, window, capacity) : 0;
+}
+
+TUOWEI2_NATIVE(jbyteArray, payloadOf, jlong delivery) {
+  return to_java(env, from_handle<tuowei2_delivery>(delivery)->payload);
+}
+
+TUOWEI2_NATIVE(jbyteArray, fieldsOf, jlong delivery) {
+  return encode(env,
+                [&](FieldWriter& writer) { write_fields(writer, from_handle<tuowei2_delivery>(delivery)); });
+}
+
 TUOWEI2_NATIVE(void, setResult, jlong delivery, jint verdict, jbyteArray text, jlong delay_ns) {
   const Copy copy{env, text};
-  const tuowei2_result result{sizeof result,
-                              {copy.bytes().data(), copy.bytes().size()},
-                              delay_ns,
-                              static_cast<std::uint32_t>(verdict)};
+  const tuowei2_result result{sizeof result, copy.bytes(), delay_ns, static_cast<std::uint32_t>(verdict)};
   succeeded(env, tuowei2_delivery_set_result(from_handle<tuowei2_delivery>(delivery), &result));
 }
 

@@ -1,19 +1,20 @@
-// All that a call needs crosses as one array: numbers of 8 bytes, and runs of bytes after a size of 4, in the
+// All that a call needs crosses in one piece: numbers of 8 bytes, and runs of bytes after a size of 4, in the
 // host's byte order. FieldWriter.java and FieldReader.java are the other side.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
 #include <span>
-#include <vector>
 
 #include "tuowei2/tuowei2.h"
 
 namespace tuowei2::java {
 
+/// Like snprintf, it goes on counting once the room has run out.
 class FieldWriter {
  public:
-  void clear() { size_ = 0; }
+  explicit FieldWriter(std::span<char> room) : room_{room} {}
+
   void number(std::int64_t value) { append(&value, sizeof value); }
   void bytes(tuowei2_bytes value) {
     const auto size = static_cast<std::int32_t>(value.size);
@@ -22,24 +23,21 @@ class FieldWriter {
   }
 
   std::size_t size() const { return size_; }
-  /// Starts with what was written.
-  std::span<char> storage() { return storage_; }
 
  private:
   void append(const void* data, std::size_t size) {
-    if (size_ + size > storage_.size()) storage_.resize(size_ + size + 1024);
-    std::memcpy(storage_.data() + size_, data, size);
+    if (size_ + size <= room_.size()) std::memcpy(room_.data() + size_, data, size);
     size_ += size;
   }
 
-  std::vector<char> storage_;
+  std::span<char> room_;
   std::size_t size_ = 0;
 };
 
 /// Trusts its input, which only our own jar writes.
 class FieldReader {
  public:
-  explicit FieldReader(std::span<const char> fields) : rest_{fields} {}
+  explicit FieldReader(tuowei2_bytes fields) : rest_{fields.data, fields.size} {}
 
   bool done() const { return rest_.empty(); }
   std::int64_t number() { return read<std::int64_t>(); }

@@ -56,12 +56,11 @@ extern "C" JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* machine, void* /*reserved*/
   const auto find = [&](const char* name, const char* signature) {
     return env->ExceptionCheck() == JNI_TRUE ? nullptr : env->GetStaticMethodID(owner, name, signature);
   };
-  java::known_upcalls = {
-      .fail = find("fail", "(I[B)V"),
-      .log = find("log", "(I[B)V"),
-      .sent = find("sent", "(Ljava/util/concurrent/CompletableFuture;I[B)V"),
-      .deliver = find("deliver", "(Lio/github/tuowei/Dispatcher;Ljava/nio/ByteBuffer;IJ)I"),
-      .dead_letter = find("deadLetter", "(Lio/github/tuowei/Dispatcher;Ljava/nio/ByteBuffer;I)V")};
+  java::known_upcalls = {.fail = find("fail", "(I[B)V"),
+                         .log = find("log", "(I[B)V"),
+                         .sent = find("sent", "(Ljava/util/concurrent/CompletableFuture;I[B)V"),
+                         .deliver = find("deliver", "(Lio/github/tuowei/Dispatcher;J)V"),
+                         .dead_letter = find("deadLetter", "(Lio/github/tuowei/Dispatcher;JJ[B)V")};
   if (env->ExceptionCheck() == JNI_TRUE) return JNI_ERR;
   java::known_upcalls.owner = static_cast<jclass>(env->NewGlobalRef(owner));
   return JNI_VERSION_10;

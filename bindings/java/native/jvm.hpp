@@ -4,6 +4,8 @@
 #include <jni.h>
 
 #include <array>
+#include <memory>
+#include <vector>
 
 #include "fields.hpp"
 
@@ -34,6 +36,16 @@ bool succeeded(JNIEnv* env, tuowei2_code code);
 jbyteArray to_java(JNIEnv* env, tuowei2_bytes bytes);
 inline jbyteArray to_java(JNIEnv* env, const char* text) { return to_java(env, {text, std::strlen(text)}); }
 
+/// An array of what `write(FieldWriter&)` writes.
+jbyteArray encode(JNIEnv* env, const auto& write) {
+  FieldWriter counter{{}};
+  write(counter);
+  std::vector<char> fields(counter.size());
+  FieldWriter writer{fields};
+  write(writer);
+  return to_java(env, {fields.data(), fields.size()});
+}
+
 template <class Object>
 Object* from_handle(jlong handle) {
   return reinterpret_cast<Object*>(handle);  // NOLINT(performance-no-int-to-ptr): Java has no pointers.
@@ -45,18 +57,18 @@ class Copy {
   Copy(JNIEnv* env, jbyteArray array) {
     const jsize size = env->GetArrayLength(array);
     const auto count = static_cast<std::size_t>(size);
-    if (count > small_.size()) large_.resize(count);
-    bytes_ = {large_.empty() ? small_.data() : large_.data(), count};
+    if (count > small_.size()) large_ = std::make_unique_for_overwrite<char[]>(count);
+    bytes_ = {large_ ? large_.get() : small_.data(), count};
     env->GetByteArrayRegion(array, 0, size, reinterpret_cast<jbyte*>(bytes_.data()));
   }
   Copy(const Copy&) = delete;
   Copy& operator=(const Copy&) = delete;
 
-  std::span<const char> bytes() const { return bytes_; }
+  tuowei2_bytes bytes() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
   std::array<char, 4096> small_;
-  std::vector<char> large_;
+  std::unique_ptr<char[]> large_;
   std::span<char> bytes_;
 };
 

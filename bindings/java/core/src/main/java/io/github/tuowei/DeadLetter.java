@@ -5,8 +5,8 @@ public final class DeadLetter extends ReceivedMessage {
   private final long attempts;
   private final String reason;
 
-  DeadLetter(long attempts, String reason, byte[] fields, Payloads payloads) {
-    super(fields, payloads);
+  DeadLetter(long attempts, String reason, byte[] payload, byte[] fields, Payloads payloads) {
+    super(payload, fields, payloads);
     this.attempts = attempts;
     this.reason = reason;
   }

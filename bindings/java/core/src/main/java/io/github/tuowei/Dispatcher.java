@@ -6,6 +6,8 @@ import java.lang.System.Logger.Level;
 
 /** Runs one endpoint's callbacks, on the library's threads. */
 final class Dispatcher {
+  private static final ThreadLocal<Window> WINDOW = ThreadLocal.withInitial(Window::new);
+
   private final TuoweiEndpoint endpoint;
   private final Payloads payloads;
   private final ClassLoader classLoader = Thread.currentThread().getContextClassLoader();
@@ -15,10 +17,21 @@ final class Dispatcher {
     this.payloads = payloads;
   }
 
+  /** Handles this delivery, and each that is ready when the one before it ends. */
+  void deliver(long delivery) {
+    Window window = WINDOW.get();
+    int size = Native.show(delivery, window.address, Window.CAPACITY);
+    while (size != 0) {
+      size = Native.next(delivery, handle(delivery, window, size), window.address, Window.CAPACITY);
+    }
+  }
+
   /** True for a plain ack. Any other result has been given to the library. */
-  boolean deliver(byte[] fields, long delivery) {
+  private boolean handle(long delivery, Window window, int size) {
     adoptThread();
-    MessageContext context = new MessageContext(fields, payloads, delivery);
+    boolean shown = size <= Window.CAPACITY;
+    MessageContext context = new MessageContext(shown ? window.copyPayload() : Native.payloadOf(delivery),
+        shown ? window.copyFields(size) : Native.fieldsOf(delivery), payloads, delivery);
     try {
       HandlerResult result = requireNonNull(endpoint.handler.handle(context), "the handler returned null");
       if (result == HandlerResult.success()) {
@@ -37,11 +50,11 @@ final class Dispatcher {
     return false;
   }
 
-  void deadLetter(byte[] fields) {
+  void deadLetter(long message, long attempts, String reason) {
     adoptThread();
-    FieldReader reader = new FieldReader(fields, 0);
     try {
-      endpoint.onDeadLetter.accept(new DeadLetter(reader.number(), reader.text(), reader.rest(), payloads));
+      endpoint.onDeadLetter.accept(
+          new DeadLetter(attempts, reason, Native.payloadOf(message), Native.fieldsOf(message), payloads));
     } catch (RuntimeException failure) {
       Native.LOG.log(Level.ERROR, "onDeadLetter failed", failure);
     }

@@ -9,8 +9,10 @@ import java.util.Arrays;
 
 /** Reads what native/fields.hpp writes. */
 final class FieldReader {
-  static final VarHandle INT = MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.nativeOrder());
-  static final VarHandle LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.nativeOrder());
+  private static final VarHandle INT =
+      MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.nativeOrder());
+  private static final VarHandle LONG =
+      MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.nativeOrder());
 
   private final byte[] fields;
   private int at;
@@ -37,10 +39,6 @@ final class FieldReader {
   String text() {
     int start = skip();
     return new String(fields, start, at - start, UTF_8);
-  }
-
-  byte[] rest() {
-    return Arrays.copyOfRange(fields, at, fields.length);
   }
 
   /** Passes a run of bytes, and returns where it started. */

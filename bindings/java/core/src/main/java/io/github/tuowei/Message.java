@@ -45,15 +45,17 @@ public final class Message {
     return traceId;
   }
 
-  byte[] encode(Payloads payloads) {
-    byte[] bytes = payloads.encode(payload);
-    int texts = event.length() + businessKey.length() + traceId.length() + dedupId.length();
-    FieldWriter writer = new FieldWriter(5 * Integer.BYTES + bytes.length + texts);
-    writer.text(event).bytes(bytes).text(businessKey).text(traceId).text(dedupId);
+  /** All but the payload. */
+  FieldWriter writeFields(FieldWriter writer) {
+    writer.text(event).text(businessKey).text(traceId).text(dedupId);
     for (String part : headers) {
       writer.text(part);
     }
-    return writer.finish();
+    return writer;
+  }
+
+  byte[] fields() {
+    return writeFields(new FieldWriter()).finish();
   }
 
   /** Only the event is needed. Null leaves any other field unset. */

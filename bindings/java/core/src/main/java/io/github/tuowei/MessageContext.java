@@ -7,8 +7,8 @@ public final class MessageContext extends ReceivedMessage {
   private final Thread thread = Thread.currentThread();
   private long delivery;
 
-  MessageContext(byte[] fields, Payloads payloads, long delivery) {
-    super(fields, payloads);
+  MessageContext(byte[] payload, byte[] fields, Payloads payloads, long delivery) {
+    super(payload, fields, payloads);
     this.delivery = delivery;
   }
 

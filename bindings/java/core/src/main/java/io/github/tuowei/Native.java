@@ -83,12 +83,16 @@ final class Native {
 
   static native void flush(long client);
 
-  static native void send(long client, byte[] fields);
+  static native long addressOf(ByteBuffer direct);
 
-  static native byte[] sendAndWait(long client, byte[] fields, int level, long timeoutNanos);
+  static native void sendFrom(long client, long window, int size);
 
-  static native void sendAsync(
-      long client, byte[] fields, int level, long timeoutNanos, CompletableFuture<SendResult> future);
+  static native void send(long client, byte[] payload, byte[] fields);
+
+  static native byte[] sendAndWait(long client, byte[] payload, byte[] fields, int level, long timeoutNanos);
+
+  static native void sendAsync(long client, byte[] payload, byte[] fields, int level, long timeoutNanos,
+      CompletableFuture<SendResult> future);
 
   static native long subscribe(long client, byte[] fields, Dispatcher dispatcher);
 
@@ -99,6 +103,16 @@ final class Native {
   static native void closeSubscription(long subscription);
 
   static native void freeSubscription(long subscription);
+
+  /** Writes the delivery to a window and gives its size. Above the capacity, it did not fit. */
+  static native int show(long delivery, long window, int capacity);
+
+  /** Ends the delivery, and shows the one that starts in its place. After 0 the handle must not be used. */
+  static native int next(long delivery, boolean acked, long window, int capacity);
+
+  static native byte[] payloadOf(long delivery);
+
+  static native byte[] fieldsOf(long delivery);
 
   static native void setResult(long delivery, int verdict, byte[] text, long delayNanos);
 
@@ -126,17 +140,11 @@ final class Native {
     });
   }
 
-  private static int deliver(Dispatcher dispatcher, ByteBuffer window, int size, long delivery) {
-    return dispatcher.deliver(copy(window, size), delivery) ? 1 : 0;
+  private static void deliver(Dispatcher dispatcher, long delivery) {
+    dispatcher.deliver(delivery);
   }
 
-  private static void deadLetter(Dispatcher dispatcher, ByteBuffer window, int size) {
-    dispatcher.deadLetter(copy(window, size));
-  }
-
-  private static byte[] copy(ByteBuffer window, int size) {
-    byte[] fields = new byte[size];
-    window.get(0, fields);
-    return fields;
+  private static void deadLetter(Dispatcher dispatcher, long message, long attempts, byte[] reason) {
+    dispatcher.deadLetter(message, attempts, new String(reason, UTF_8));
   }
 }

@@ -9,25 +9,28 @@ import java.util.Map;
 public abstract sealed class ReceivedMessage permits MessageContext, DeadLetter {
   private enum Numeric { ID, TIMESTAMP, RETRY_COUNT, REDRIVEN }
 
-  private enum Run { PAYLOAD, EVENT, KEY, TRACE_ID, HEADERS }
+  private enum Run { EVENT, KEY, TRACE_ID, DEDUP_ID, HEADERS }
 
   private static final int RUNS_START = Numeric.values().length * Long.BYTES;
 
+  private final byte[] payload;
   private final byte[] fields;
   private final Payloads payloads;
 
-  ReceivedMessage(byte[] fields, Payloads payloads) {
+  ReceivedMessage(byte[] payload, byte[] fields, Payloads payloads) {
+    this.payload = payload;
     this.fields = fields;
     this.payloads = payloads;
   }
 
   /**
-   * Gives the bytes for byte[], UTF-8 text for String, and for any other class what Jackson reads.
+   * Gives the bytes for byte[], UTF-8 text for String, and for any other class what Jackson reads. The
+   * bytes are this copy's own array, the same each time.
    *
    * @throws UndecodablePayloadException which makes the message a dead letter unless the handler catches it
    */
   public <T> T getPayload(Class<T> type) {
-    return payloads.decode(at(Run.PAYLOAD).bytes(), type);
+    return payloads.decode(payload, type);
   }
 
   public String getEvent() {
@@ -41,6 +44,11 @@ public abstract sealed class ReceivedMessage permits MessageContext, DeadLetter 
 
   public String getTraceId() {
     return at(Run.TRACE_ID).text();
+  }
+
+  /** Empty if it has none. */
+  public String getDedupId() {
+    return at(Run.DEDUP_ID).text();
   }
 
   public Map<String, String> getHeaders() {

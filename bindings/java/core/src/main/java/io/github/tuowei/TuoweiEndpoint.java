@@ -17,7 +17,7 @@ public final class TuoweiEndpoint {
   private TuoweiEndpoint(Builder from) {
     handler = requireNonNull(from.handler, "an endpoint needs a handler");
     onDeadLetter = from.onDeadLetter;
-    FieldWriter writer = new FieldWriter(0)
+    FieldWriter writer = new FieldWriter()
         .text(from.group).text(from.instanceName).number(onDeadLetter != null ? 1 : 0)
         .number(Double.doubleToLongBits(from.rate)).number(from.burst).number(from.concurrency)
         .number(Double.doubleToLongBits(from.groupRate)).number(0).number(from.groupConcurrency)

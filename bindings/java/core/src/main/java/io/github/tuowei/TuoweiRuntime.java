@@ -6,15 +6,18 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /** A connection to the supervisor, safe to share between threads. Failures throw {@link TuoweiException}. */
 public final class TuoweiRuntime implements AutoCloseable {
   private final Payloads payloads;
   private final long client;
+  private final Window window = new Window();
+  private final AtomicBoolean windowInUse = new AtomicBoolean();
 
   private TuoweiRuntime(Builder from) {
     payloads = new Payloads(from.objectMapper);
-    FieldWriter writer = new FieldWriter(0).text(from.configFile);
+    FieldWriter writer = new FieldWriter().text(from.configFile);
     from.settings.forEach((key, value) -> writer.text(key).text(value));
     long handle = Native.newClient(writer.finish());
     client = handle;
@@ -43,7 +46,10 @@ public final class TuoweiRuntime implements AutoCloseable {
   /** Returns true once the message is accepted. A failure throws, so that it cannot be overlooked. */
   public boolean send(Message message) {
     try {
-      Native.send(client, message.encode(payloads));
+      byte[] payload = payloadOf(message);
+      if (!sendThroughWindow(message, payload)) {
+        Native.send(client, payload, message.fields());
+      }
       return true;
     } finally {
       Reference.reachabilityFence(this);
@@ -61,8 +67,8 @@ public final class TuoweiRuntime implements AutoCloseable {
 
   public SendResult sendForResult(Message message, SendOptions options) {
     try {
-      byte[] fields = message.encode(payloads);
-      return SendResult.decode(Native.sendAndWait(client, fields, options.level, options.timeoutNanos));
+      return SendResult.decode(Native.sendAndWait(
+          client, payloadOf(message), message.fields(), options.level, options.timeoutNanos));
     } finally {
       Reference.reachabilityFence(this);
     }
@@ -77,7 +83,8 @@ public final class TuoweiRuntime implements AutoCloseable {
   public CompletableFuture<SendResult> sendAsync(Message message, SendOptions options) {
     CompletableFuture<SendResult> future = new CompletableFuture<>();
     try {
-      Native.sendAsync(client, message.encode(payloads), options.level, options.timeoutNanos, future);
+      Native.sendAsync(
+          client, payloadOf(message), message.fields(), options.level, options.timeoutNanos, future);
     } catch (TuoweiException failure) {
       future.completeExceptionally(failure);
     } finally {
@@ -102,6 +109,26 @@ public final class TuoweiRuntime implements AutoCloseable {
       Native.closeClient(client);
     } finally {
       Reference.reachabilityFence(this);
+    }
+  }
+
+  private byte[] payloadOf(Message message) {
+    return payloads.encode(message.getPayload());
+  }
+
+  /** False if the message is too large for the window, or another send has it. */
+  private boolean sendThroughWindow(Message message, byte[] payload) {
+    if (payload.length >= Window.CAPACITY || windowInUse.getAndSet(true)) {
+      return false;
+    }
+    try {
+      int size = message.writeFields(new FieldWriter(window).bytes(payload)).size();
+      if (size <= Window.CAPACITY) {
+        Native.sendFrom(client, window.address, size);
+      }
+      return size <= Window.CAPACITY;
+    } finally {
+      windowInUse.setRelease(false);
     }
   }
 

@@ -13,14 +13,18 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -100,7 +104,7 @@ class RuntimeTest {
       return HandlerResult.success(Map.of("superseded", context.isSuperseded()));
     }));
     SendResult result = runtime.sendAsync(message().payload(new Order("茶", 2)).businessKey("订单😀")
-        .traceId("trace-1").header("tenant", "é").build(), SendOptions.SYNC).get();
+        .traceId("trace-1").dedupId("once").header("tenant", "é").build(), SendOptions.SYNC).get();
     assertTrue(runtime.send(message().payload("overwrites the thread's buffer").build(), SendOptions.SYNC));
     runtime.close();
 
@@ -109,6 +113,7 @@ class RuntimeTest {
     assertEquals(List.of(name, "订单😀", "trace-1", 0, Map.of("tenant", "é"), result.messageId()),
         List.of(context.getEvent(), context.getBusinessKey(), context.getTraceId(), context.getRetryCount(),
             context.getHeaders(), context.getMessageId()));
+    assertEquals("once", context.getDedupId());
     assertEquals("{\"superseded\":false}", result.outcomes().get(0).text());
     assertThrows(IllegalStateException.class, context::isSuperseded);
   }
@@ -120,6 +125,49 @@ class RuntimeTest {
       byte[] payload = new byte[size];
       new Random(size).nextBytes(payload);
       assertArrayEquals(payload, outcomeOf(message().payload(payload)).bytes());
+    }
+  }
+
+  @Test
+  void backlogOfEverySizeKeepsItsOrderResultsAndTraceIds() throws InterruptedException {
+    register(endpoint(context -> null)).close();
+    List<String> expected = new ArrayList<>();
+    for (int size = Window.CAPACITY - 300; size <= Window.CAPACITY; size++) {
+      String id = Integer.toString(size);
+      String payload = "x".repeat(size);
+      runtime.send(message().businessKey("k").traceId(id).header("size", id).payload(payload).build());
+      expected.addAll(Collections.nCopies(size % 100 == 0 ? 2 : 1, String.join(" ", id, id, id)));
+    }
+    runtime.flush();
+
+    BlockingQueue<String> seen = new LinkedBlockingQueue<>();
+    register(endpoint(context -> {
+      int size = context.getPayload(String.class).length();
+      Message inner = Message.builder().event("unrouted").build();
+      String inherited = runtime.sendForResult(inner, SendOptions.ASYNC).traceId();
+      seen.add(size + " " + context.getHeaders().get("size") + " " + inherited);
+      boolean retried = size % 100 == 0 && context.getRetryCount() == 0;
+      return retried ? HandlerResult.retry() : HandlerResult.success();
+    }).ackTimeout(Duration.ZERO));
+    for (String line : expected) {
+      assertEquals(line, seen.take());
+    }
+  }
+
+  @Test
+  void threadsThatShareTheRuntimeDoNotMixTheirMessages() throws InterruptedException {
+    BlockingQueue<MessageContext> seen = new LinkedBlockingQueue<>();
+    register(endpoint(context -> {
+      seen.add(context);
+      return HandlerResult.success();
+    }));
+    IntStream.range(0, 4).forEach(thread -> new Thread(() -> IntStream.range(0, 5000).forEach(
+        i -> runtime.send(message().businessKey("" + thread).payload(thread + ":" + i).build()))).start());
+    int[] next = new int[4];
+    for (int i = 0; i < 20_000; i++) {
+      MessageContext context = seen.take();
+      int thread = Integer.parseInt(context.getBusinessKey());
+      assertEquals(thread + ":" + next[thread]++, context.getPayload(String.class));
     }
   }
 
