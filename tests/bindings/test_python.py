@@ -29,13 +29,14 @@ def test_delivery_kept_past_its_handler_is_whole_and_cannot_reach_the_library(cl
         tuowei2.to_json({"茶": [1]}),
         key="订单",
         trace_id="t",
+        dedup_id="once",
         headers={"a": "é"},
         wait=Wait.HANDLED,
     )
     client.close()
     (one,) = kept
     assert (one.id, one.event, one.key, one.trace_id) == (receipt.id, "order.paid", "订单", "t")
-    assert (one.json(), one.headers, one.retry_count) == ({"茶": [1]}, {"a": "é"}, 0)
+    assert (one.json(), one.headers, one.retry_count, one.dedup_id) == ({"茶": [1]}, {"a": "é"}, 0, "once")
     assert receipt.outcomes == [tuowei2.Outcome("g", Fate.ACKED, b"False")]
     for misuse in (one.defer, one.settle, lambda: one.extend(1), lambda: one.superseded):
         with pytest.raises(tuowei2.ClosedError):

@@ -1,6 +1,8 @@
 """tuowei2.aio."""
 
 import asyncio
+import os
+import signal
 from collections.abc import Awaitable, Callable
 
 import pytest
@@ -48,6 +50,23 @@ def test_sends_keep_their_order_and_closing_ends_a_loop(supervisor: Process) -> 
             await client.send("e", wait=Wait.HANDLED, timeout=0.01)
         await client.close()
         assert await waiting == []
+
+    run(scene)
+
+
+def test_send_that_waits_for_room_leaves_the_loop_free(supervisor: Process) -> None:
+    async def scene(client: aio.Client) -> None:
+        first = await client.send("e", wait=Wait.STORED)
+        supervisor.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, supervisor.pid, os.WSTOPPED)
+        large = bytes(8 << 20)
+        sends = asyncio.gather(
+            *(client.send("e", large, wait=Wait.STORED, timeout=PATIENCE) for _ in range(4))
+        )
+        await asyncio.sleep(0)  # Each has now begun, and there is no room for all.
+        supervisor.send_signal(signal.SIGCONT)
+        ids = [first.id, *(receipt.id for receipt in await sends)]
+        assert ids == sorted(set(ids))
 
     run(scene)
 

@@ -14,6 +14,7 @@ from support import PATIENCE, Process, Start, output, python, read_until
         "next(iter(client.subscribe('g', 'e')))",
         "client.subscribe('g', 'e', print); client.run()",
         "client.send('e', wait=tuowei2.Wait.HANDLED, timeout=3600)",
+        "client.connect(); client.send('e', wait=tuowei2.Wait.HANDLED, timeout=3600)",
         "next(iter(client.subscribe_direct('e')))",
         "client.publish_direct('e').wait_for_subscribers()",
     ],

@@ -46,8 +46,41 @@ static PyObject* client_close(PyObject* Py_UNUSED(module), PyObject* arguments) 
   return wait_on_client(arguments, tuowei2_client_close);
 }
 
+enum { kSignalIntervalNs = 50 * 1000 * 1000 };
+
+/* Runs Python's signal handlers from inside a wait. What one raises stays set, and ends the later waits too.
+ */
+static int signal_raised(void) {
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  tuowei2_set_interrupt_check(NULL, 0); /* The handler's own calls choose for themselves. */
+  const bool raised = PyErr_Occurred() != NULL || PyErr_CheckSignals() != 0;
+  tuowei2_set_interrupt_check(signal_raised, kSignalIntervalNs);
+  PyGILState_Release(gil);
+  return raised;
+}
+
+static PyThreadState* begin_hearing(Handle* client, int hears_signals) {
+  tuowei2_set_interrupt_check(hears_signals ? signal_raised : NULL, kSignalIntervalNs);
+  return begin_waiting(client);
+}
+
+/* False if a signal handler has raised. */
+static bool end_hearing(Handle* client, PyThreadState* thread) {
+  tuowei2_set_interrupt_check(NULL, 0);
+  end_waiting(client, thread);
+  return PyErr_Occurred() == NULL;
+}
+
 static PyObject* flush(PyObject* Py_UNUSED(module), PyObject* arguments) {
-  return wait_on_client(arguments, tuowei2_flush);
+  PyObject* object = NULL;
+  long long timeout_ns = 0;
+  int hears_signals = 0;
+  if (!PyArg_ParseTuple(arguments, "OLp", &object, &timeout_ns, &hears_signals)) return NULL;
+  Handle* client = usable(object, kClient);
+  if (client == NULL) return NULL;
+  PyThreadState* thread = begin_hearing(client, hears_signals);
+  const tuowei2_code code = tuowei2_flush(client->pointer, timeout_ns);
+  return end_hearing(client, thread) ? none_or_raise(code) : NULL;
 }
 
 static bool as_headers(PyObject* mapping, PyObject* kept, tuowei2_message* message) {
@@ -107,8 +140,9 @@ KEEPING(send_batch) {
   PyObject* object = NULL;
   PyObject* batch = NULL;
   tuowei2_send_options options = {.size = sizeof options};
-  if (!PyArg_ParseTuple(arguments, "OO!IL", &object, &PyTuple_Type, &batch, &options.wait,
-                        &options.timeout_ns)) {
+  int hears_signals = 0;
+  if (!PyArg_ParseTuple(arguments, "OO!ILp", &object, &PyTuple_Type, &batch, &options.wait,
+                        &options.timeout_ns, &hears_signals)) {
     return NULL;
   }
   const Py_ssize_t count = PyTuple_Size(batch);
@@ -123,12 +157,11 @@ KEEPING(send_batch) {
   if (client == NULL) return NULL;
 
   size_t accepted = 0;
-  PyThreadState* thread = begin_waiting(client);
+  PyThreadState* thread = begin_hearing(client, hears_signals);
   const tuowei2_code code =
       tuowei2_send_batch(client->pointer, messages, (size_t)count, &options, &accepted, receipts);
-  end_waiting(client, thread);
-
-  PyObject* answers = code == TUOWEI2_OK ? PyList_New(0) : raise_after(code, accepted);
+  PyObject* answers = NULL;
+  if (end_hearing(client, thread)) answers = code == TUOWEI2_OK ? PyList_New(0) : raise_after(code, accepted);
   for (Py_ssize_t i = 0; receipts != NULL && i < count; ++i) {
     if (answers != NULL && !append(answers, fields_of_receipt(receipts[i]))) Py_CLEAR(answers);
     tuowei2_receipt_free(receipts[i]);
@@ -145,24 +178,30 @@ static void report_sent(void* callback, tuowei2_code code, const char* error,
   PyGILState_Release(gil);
 }
 
+static int give_up(void) { return 1; }
+
+/* False where it would have to wait for room, and may not. */
 KEEPING(send_async) {
   PyObject* object = NULL;
   PyObject* fields = NULL;
   PyObject* callback = NULL;
   tuowei2_message message;
   tuowei2_send_options options = {.size = sizeof options};
-  if (!PyArg_ParseTuple(arguments, "OOILO", &object, &fields, &options.wait, &options.timeout_ns,
-                        &callback)) {
+  int may_wait = 0;
+  if (!PyArg_ParseTuple(arguments, "OOILOp", &object, &fields, &options.wait, &options.timeout_ns, &callback,
+                        &may_wait)) {
     return NULL;
   }
   Handle* client = as_message(fields, kept, &message) ? usable(object, kClient) : NULL;
   if (client == NULL) return NULL;
   Py_INCREF(callback);
+  tuowei2_set_interrupt_check(may_wait ? NULL : give_up, 0);
   PyThreadState* thread = begin_waiting(client);
   const tuowei2_code code = tuowei2_send_async(client->pointer, &message, &options, report_sent, callback);
+  tuowei2_set_interrupt_check(NULL, 0);
   end_waiting(client, thread);
   if (code != TUOWEI2_OK) Py_DECREF(callback);
-  return none_or_raise(code);
+  return bool_or_raise(code, may_wait ? TUOWEI2_OK : TUOWEI2_NOT_SENT);
 }
 
 PyMethodDef client_functions[] = {FUNCTION(client_new), FUNCTION(client_connect), FUNCTION(client_close),

@@ -19,11 +19,11 @@ static PyObject* headers_of(const tuowei2_delivery* delivery) {
 static PyObject* fields_of(PyObject* handle) {
   if (handle == NULL) return NULL;
   const tuowei2_delivery* delivery = ((Handle*)handle)->pointer;
-  return Py_BuildValue("OKLNNNIONN", handle, (unsigned long long)delivery->id,
+  return Py_BuildValue("OKLNNNIONNN", handle, (unsigned long long)delivery->id,
                        (long long)delivery->timestamp_ns, str_of(delivery->event), str_of(delivery->key),
                        bytes_of(delivery->payload), delivery->retry_count,
                        delivery->redriven ? Py_True : Py_False, str_of(tuowei2_delivery_trace_id(delivery)),
-                       headers_of(delivery));
+                       str_of(tuowei2_delivery_dedup_id(delivery)), headers_of(delivery));
 }
 
 static void take_back(PyObject* borrowed) {

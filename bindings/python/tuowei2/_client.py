@@ -16,7 +16,7 @@ from ._errors import Error
 from ._messages import Message, Payload, Receipt, Wait, receipt_of
 from ._options import Options, choice, patterns, register
 from ._subscription import Subscription
-from ._waiting import interruptibly, nanoseconds, number
+from ._waiting import hears_signals, interruptibly, nanoseconds, number
 
 Handler: TypeAlias = Callable[[Delivery], Result | None]
 
@@ -105,15 +105,17 @@ class Client:
     ) -> list[Receipt]:
         """Sends in order, and stops at the first failure, whose `accepted` says how many went."""
         batch = tuple(messages)
-        receipts = interruptibly(
-            _native.send_batch, self._handle, batch, wait or 0, nanoseconds("timeout", timeout)
-        )
-        self._attached |= bool(batch)
+        arguments = (self._handle, batch, wait or 0, nanoseconds("timeout", timeout))
+        if self._attached:
+            receipts = _native.send_batch(*arguments, hears_signals())
+        else:
+            receipts = interruptibly(_native.send_batch, *arguments, False)
+            self._attached |= bool(batch)
         return [receipt_of(fields) for fields in receipts]
 
     def flush(self, timeout: float | None = None) -> None:
         """Waits until all that was accepted is stored, and raises if some was not."""
-        interruptibly(_native.flush, self._handle, nanoseconds("timeout", timeout))
+        _native.flush(self._handle, nanoseconds("timeout", timeout), hears_signals())
 
     def subscribe(
         self,

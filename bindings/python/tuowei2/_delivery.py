@@ -54,6 +54,7 @@ class Delivery:
 
     __slots__ = (
         "_handle",
+        "dedup_id",
         "event",
         "headers",
         "id",
@@ -77,6 +78,7 @@ class Delivery:
         retry_count: int,
         redriven: bool,
         trace_id: str,
+        dedup_id: str,
         headers: dict[str, str],
     ) -> None:
         self._handle = handle
@@ -88,6 +90,7 @@ class Delivery:
         self.retry_count = retry_count
         self.redriven = redriven
         self.trace_id = trace_id
+        self.dedup_id = dedup_id
         self.headers = headers
         self.settled = False
 

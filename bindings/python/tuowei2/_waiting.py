@@ -38,11 +38,15 @@ def slices(timeout: float | None) -> Iterator[int]:
     yield int(left * 1e9) if left > 0 else 0
 
 
+def hears_signals() -> bool:
+    """Only the main thread does, and not once it is on its way out, when it may start no other."""
+    main = threading.main_thread()
+    return threading.get_ident() == main.ident and main.is_alive()
+
+
 def interruptibly(call: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
     """Runs a call that cannot be cut into slices. After Ctrl-C it runs on to its own timeout, unheard."""
-    main = threading.main_thread()
-    # Only the main thread gets signals, and once it is on its way out it may start no other.
-    if threading.get_ident() != main.ident or not main.is_alive():
+    if not hears_signals():
         return call(*arguments)
     outcome: Future[_T] = Future()
 

@@ -221,10 +221,13 @@ class Client(_Closing):
         answer: concurrent.futures.Future[_native.ReceiptFields | Error] = concurrent.futures.Future()
         answer.set_running_or_notify_cancel()  # The library answers even if nobody waits any more.
         handle, timeout_ns = self._plain._handle, nanoseconds("timeout", timeout)
+
+        def start(*, may_wait: bool) -> bool:
+            return _native.send_async(handle, message, wait, timeout_ns, answer.set_result, may_wait)
+
         async with self._turn:
-            await _to_the_end(
-                lambda: _native.send_async(handle, message, wait, timeout_ns, answer.set_result)
-            )
+            if not (self._plain._attached and start(may_wait=False)):
+                self._plain._attached = await _to_the_end(lambda: start(may_wait=True))
         fields = await asyncio.wrap_future(answer)
         if isinstance(fields, Error):
             raise fields
