@@ -1,28 +1,29 @@
-"""One end of the `managed` row, through tuowei2 or Redis Streams. compare.py drives it."""
+"""One end of a run through tuowei2, or of the plain shape through Redis Streams. stage.py drives it."""
 
-import struct
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import redis
+from shapes import HEADERS, KEY_COUNT, RETRY_EVERY, Shape
 
 import tuowei2
 
-KEYS = [f"{key:08}" for key in range(10_000)]
-STAMP = struct.Struct("q112xq")
 PIPELINE = 1000
 
 
 class Inspector:
-    def __init__(self) -> None:
-        self.next = list(range(len(KEYS)))
+    def __init__(self, shape: Shape) -> None:
+        self.stamp = shape.stamp()
+        self.next = list(range(KEY_COUNT))
         self.errors = 0
 
     def inspect(self, payload: bytes) -> None:
-        number, end = STAMP.unpack(payload)
-        key = number % len(KEYS)
-        self.errors += number != self.next[key] or end != ~number
-        self.next[key] = number + len(KEYS)
+        if payload:
+            number, end = self.stamp.unpack(payload)
+            key = number % KEY_COUNT
+            self.errors += number != self.next[key] or end != ~number
+            self.next[key] = number + KEY_COUNT
 
 
 def wait_for_start() -> None:
@@ -30,37 +31,57 @@ def wait_for_start() -> None:
     input()
 
 
-def send(address: str, count: int) -> int:
-    with tuowei2.Client(registry_address=address) as client:
+def send(address: str, count: int, shape: Shape) -> int:
+    keys, stamp, size = shape.keys(), shape.stamp(), shape.size
+    headers = HEADERS if shape.long_keys else None
+    wait = tuowei2.Wait(shape.wait) if shape.wait else None
+
+    def send_share(first: int) -> None:
+        for number in range(first, count, shape.threads):
+            payload = stamp.pack(number, ~number) if size else b""
+            client.send("bench.created", payload, key=keys[number % KEY_COUNT], headers=headers, wait=wait)
+
+    with tuowei2.Client(registry_address=address) as client, ThreadPoolExecutor(shape.threads) as threads:
         wait_for_start()
-        for number in range(count):
-            client.send("bench.created", STAMP.pack(number, ~number), key=KEYS[number % len(KEYS)])
+        others = threads.map(send_share, range(1, shape.threads))
+        send_share(0)
+        list(others)
     return 0
 
 
-def consume(address: str, count: int) -> int:
-    inspector = Inspector()
+def consume(address: str, count: int, shape: Shape) -> int:
+    inspector = Inspector(shape)
+
+    def handle(delivery: tuowei2.Delivery) -> tuowei2.Result | None:
+        first_try = shape.retries and delivery.retry_count == 0
+        if first_try and inspector.stamp.unpack(delivery.payload)[0] % RETRY_EVERY == 0:
+            return tuowei2.retry_after(0.001)
+        inspector.inspect(delivery.payload)
+        return None
+
+    starts = count + (len(range(0, count, RETRY_EVERY)) if shape.retries else 0)
     with tuowei2.Client(registry_address=address) as client:
-        client.subscribe("bench", "bench.*", lambda one: inspector.inspect(one.payload), stop_after=count)
+        client.subscribe("bench", "bench.*", handle, concurrency=shape.threads, stop_after=starts)
         wait_for_start()
         client.run()
     return inspector.errors
 
 
-def redis_send(address: str, count: int) -> int:
+def redis_send(address: str, count: int, shape: Shape) -> int:
+    keys, stamp = shape.keys(), shape.stamp()
     with redis.Redis(unix_socket_path=address, protocol=2) as client:
         pipeline = client.pipeline(transaction=False)
         wait_for_start()
         for number in range(count):
-            pipeline.xadd("bench", {"k": KEYS[number % len(KEYS)], "p": STAMP.pack(number, ~number)})
+            pipeline.xadd("bench", {"k": keys[number % KEY_COUNT], "p": stamp.pack(number, ~number)})
             if number % PIPELINE == PIPELINE - 1:
                 pipeline.execute()
         pipeline.execute()
     return 0
 
 
-def redis_consume(address: str, count: int) -> int:
-    inspector = Inspector()
+def redis_consume(address: str, count: int, shape: Shape) -> int:
+    inspector = Inspector(shape)
     with redis.Redis(unix_socket_path=address, protocol=2) as client:
         client.xgroup_create("bench", "bench", mkstream=True)
         wait_for_start()
@@ -77,4 +98,5 @@ def redis_consume(address: str, count: int) -> int:
 if __name__ == "__main__":
     role = {role.__name__: role for role in (send, consume, redis_send, redis_consume)}[sys.argv[1]]
     for line in sys.stdin:
-        print(role(line.strip(), int(input())), flush=True)
+        total, *numbers = map(int, input().split())
+        print(role(line.strip(), total, Shape(*numbers)), flush=True)
