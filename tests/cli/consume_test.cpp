@@ -1,9 +1,11 @@
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "cli_fixture.hpp"
+#include "os/socket.hpp"
 
 namespace tuowei2::cli_tests {
 namespace {
@@ -90,6 +92,47 @@ TEST_F(Cli, a_stop_signal_lets_the_running_command_finish) {
     consumer.wait_for_success();
     EXPECT_EQ(work().backlog, 0U);
   }
+}
+
+/// Waits for a command to say "started PID", and gives a descriptor that is readable once that has ended.
+os::Descriptor watch_started_program(const Child& consumer) {
+  constexpr std::string_view kMark = "started ";
+  std::size_t at = 0;
+  wait_until("the program runs", [&] { return (at = consumer.err().find(kMark)) != std::string::npos; });
+  const pid_t pid = std::stoi(consumer.err().substr(at + kMark.size()));
+  return os::Descriptor::checked(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "watch the program");
+}
+
+TEST_F(Cli, killing_consume_kills_the_programs_that_its_command_started) {
+  send("a");
+  Child consumer = supervisor_.start_cli({"consume", "--group", "work", "--exec",
+                                          "(trap '' TERM HUP IO; sleep 100 & echo started $!; wait); true"});
+  const os::Descriptor program = watch_started_program(consumer);
+  consumer.kill();
+  EXPECT_TRUE(os::wait_readable(program.get(), os::steady_now() + support::kPatience));
+}
+
+TEST_F(Cli, what_a_command_started_dies_with_a_killed_shell_and_outlives_one_that_exits) {
+  const std::string gate = supervisor_.folder() / "gate";
+  const auto leave_a_program = [&](const std::string& ending) {
+    send("a", "");
+    return supervisor_.start_cli(
+        {"consume", "--group", "work", "--count", "1", "--backoff", "1h", "--exec",
+         "timeout --foreground 100 sh -c 'until test -e $GATE; do sleep 0.01; done; echo survived' & "
+         "echo started $!; " +
+             ending},
+        {.environment = {"GATE=" + gate}});
+  };
+  Child killed = leave_a_program("until test -e $GATE.kill; do sleep 0.01; done; kill -9 $$");
+  const os::Descriptor program = watch_started_program(killed);
+  support::write_file(gate + ".kill", "");
+  EXPECT_TRUE(os::wait_readable(program.get(), os::steady_now() + support::kPatience));
+  killed.wait_for_success();
+
+  Child exited = leave_a_program("true");
+  exited.wait_for_success();
+  support::write_file(gate, "");
+  wait_until("it has run on", [&] { return exited.err().find("survived") != std::string::npos; });
 }
 
 TEST_F(Cli, a_line_that_cannot_be_written_is_not_acked) {

@@ -1,13 +1,14 @@
 #include "cli/exec.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <sysexits.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "os/descriptor.hpp"
@@ -46,13 +47,38 @@ std::vector<char*> environment_with(std::vector<std::string>& variables) {
   return all;
 }
 
+/// If we are killed, the message is retried at once, and nothing of this attempt may run on beside that one.
+/// So we hold both ends of a pipe. When either closes, the kernel signals the owner of the other, which is
+/// the command's process group, with SIGKILL in place of SIGIO. That needs no process of ours to survive.
+class Tripwire {
+ public:
+  Tripwire() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) os::throw_errno("start the command");
+    ends_ = {os::Descriptor{ends[0]}, os::Descriptor{ends[1]}};
+  }
+
+  /// Makes only system calls.
+  [[nodiscard]] bool aim_at(pid_t process_group) const {
+    return std::ranges::all_of(ends_, [&](const os::Descriptor& end) {
+      return fcntl(end.get(), F_SETOWN, -process_group) == 0 && fcntl(end.get(), F_SETSIG, SIGKILL) == 0 &&
+             fcntl(end.get(), F_SETFL, O_ASYNC) == 0;
+    });
+  }
+
+  void disarm() const {
+    for (const os::Descriptor& end : ends_) fcntl(end.get(), F_SETFL, 0);
+  }
+
+ private:
+  std::array<os::Descriptor, 2> ends_;
+};
+
 /// In a child of a threaded process, so only system calls are safe.
-[[noreturn]] void become_shell(const char* command, int input, char* const* environment, pid_t parent) {
-  // If we are killed, the message is retried at once, and this attempt must not run on beside that one.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(kCannotRun);
-  // Ctrl-C reaches the whole process group, but a clean stop lets running handlers finish.
-  std::signal(SIGINT, SIG_IGN);
+[[noreturn]] void become_shell(const char* command, int input, char* const* environment,
+                               const Tripwire& tripwire) {
+  // Its own session also keeps Ctrl-C away, as a clean stop lets running handlers finish.
+  if (setsid() < 0 || !tripwire.aim_at(getpid())) _exit(kCannotRun);
   std::signal(SIGTERM, SIG_DFL);
   std::signal(SIGPIPE, SIG_DFL);
   sigset_t none;
@@ -81,14 +107,16 @@ Result run_handler_command(const std::string& command, const Delivery& delivery)
   }
   const std::vector<char*> environment = environment_with(variables);
   const os::Descriptor input = payload_file(delivery.payload());
-  const pid_t parent = getpid();
+  const Tripwire tripwire;
   const pid_t child = fork();
   if (child < 0) os::throw_errno("start the command");
-  if (child == 0) become_shell(command.c_str(), input.get(), environment.data(), parent);
+  if (child == 0) become_shell(command.c_str(), input.get(), environment.data(), tripwire);
   int status = 0;
   while (waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) os::throw_errno("wait for the command");
   }
+  // A shell that was killed leaves its programs in mid-work. One that exits may mean to leave them running.
+  if (!WIFSIGNALED(status)) tripwire.disarm();
   return result_of_status(status);
 }
 
