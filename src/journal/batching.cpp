@@ -18,9 +18,10 @@ bool Journal::must_roll(std::uint64_t batch_bytes) const {
   return segment_room(block_ceiling(tail_.head())) < batch_bytes;
 }
 
-// Messages leave the last spare and a part of the tail to changes, so that consumers can always drain.
+// Messages leave the reserve and a part of the tail to changes, so that consumers can always drain.
 bool Journal::admits_messages(std::uint64_t batch_bytes) const {
-  return !closed_ && trouble().empty() && spares_->count() >= (must_roll(batch_bytes) ? 2 : 1) &&
+  return !closed_ && trouble().empty() &&
+         spares_->count() >= Spares::kReserve + (must_roll(batch_bytes) ? 1 : 0) &&
          (tail_.free_bytes() >= batch_bytes + 2 * sizes_.turn || tail_.durable() == tail_.committed());
 }
 
@@ -30,7 +31,7 @@ bool Journal::can_open(std::uint64_t batch_bytes, Use use) {
   const bool has_segment = !rolls || spares_->offer(batch_bytes);
   const bool is_admitted = use == Use::kChanges || admits_messages(batch_bytes);
   if (has_segment && is_admitted && tail_.can_claim(batch_bytes)) return true;
-  if (use == Use::kMessages && rolls && (!has_segment || spares_->count() < 2)) {
+  if (use == Use::kMessages && rolls && (!has_segment || spares_->count() <= Spares::kReserve)) {
     ask_again_ |= !lacks_spare_ && !spares_->failure().empty();
     lacks_spare_ = true;
   } else if (use == Use::kChanges || trouble().empty()) {

@@ -125,7 +125,7 @@ MessageId Journal::first_id_near(WallTime time) const {
 
 std::string_view Journal::trouble() const {
   if (!flusher_->failure().empty()) return flusher_->failure();
-  if (lacks_spare_ || spares_->count() == 0) return spares_->failure();
+  if (lacks_spare_ || !spares_->has_reserve()) return spares_->failure();
   return {};
 }
 

@@ -101,7 +101,7 @@ Instant Maintainer::due() const {
     return rested_since_;
   }
   if (outcome_ == Outcome::kMoreToDo) return rested_since_ + interval / 16;
-  const bool reserve_is_gone = is_short_of_room && spares_.count() == 0;
+  const bool reserve_is_gone = is_short_of_room && !spares_.has_reserve();
   const bool may_free = catalog_.segments.size() > options_.keep_segments || reserve_is_gone;
   return may_free && (grown != 0 || (reserve_is_gone && !saw_reserve_gone_)) ? rested_since_ + interval
                                                                              : kNever;
@@ -111,7 +111,7 @@ void Maintainer::begin(Checkpoint checkpoint, IdSet live, std::uint64_t live_byt
   invariant(!is_busy(), "one checkpoint is written at a time");
   round_end_ = checkpoint.cursor().end;
   checkpoint_bytes_ = checkpoint.records.size() + checkpoint.catalog.extents.size() * sizeof(Extent);
-  saw_reserve_gone_ = spares_.count() == 0 && !spares_.failure().empty();
+  saw_reserve_gone_ = !spares_.has_reserve() && !spares_.failure().empty();
   round_ =
       std::make_shared<Round>(Round{std::move(checkpoint),
                                     {std::move(live), live_bytes, options_.keep_segments, saw_reserve_gone_},
@@ -150,6 +150,7 @@ void Maintainer::finish() {
   checkpoint_end_ = round_end_;
   // Or a seek could find a message there that will be gone by its turn.
   const std::vector<FileId> removed = round->removed();
+  if (!removed.empty()) saw_reserve_gone_ = false;  // A round drops only one for the reserve.
   for (const Extent& extent : catalog_.extents) {
     if (std::ranges::binary_search(removed, extent.file)) tail_.forget_up_to(extent.messages.last_id);
   }

@@ -10,8 +10,9 @@ namespace tuowei2::journal {
 namespace {
 
 constexpr const char* kUnfinishedName = "segment.new";
-constexpr std::size_t kWantedSpares = 2;  // The next segment, and the reserve.
-constexpr std::size_t kMaxSpares = 3;     // One more lets a busy journal live on recycled files alone.
+constexpr std::size_t kWantedSpares = 1 + Spares::kReserve;
+constexpr std::size_t kMaxSpares =
+    kWantedSpares + 1;  // One more lets a busy journal live on recycled files alone.
 constexpr Duration kSpareRetryDelay = std::chrono::milliseconds{250};
 
 void name_segment(Folder& folder, const std::string& from, FileId file) {

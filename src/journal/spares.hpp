@@ -22,9 +22,14 @@ Spare open_spare(Folder& folder, FileId id);
 
 class Spares {
  public:
+  /// So many are for changes alone. On a full disk they take turns: while one fills, a checkpoint frees the
+  /// other, so that no drain is too slow or too long for them.
+  static constexpr std::size_t kReserve = 2;
+
   Spares(Disk& disk, const Options& options, FileId current, std::span<const FileId> existing);
 
   std::size_t count() const { return ready_.size(); }
+  bool has_reserve() const { return count() >= kReserve; }
   std::uint64_t bytes() const;
   const Spare& front() const { return ready_.front(); }
   /// Whether front() holds `bytes`. If not, it will be made to.

@@ -1,4 +1,5 @@
 // Finding messages, and which of them are kept.
+#include "journal/spares.hpp"
 #include "rig.hpp"
 
 namespace tuowei2::journal {
@@ -108,7 +109,7 @@ TEST_F(Reading, a_backlog_drained_in_order_is_never_rewritten_and_frees_its_disk
     ASSERT_FALSE(has_packed_segment());
   }
   EXPECT_EQ(rig->snapshot().segments, rig.options.keep_segments);
-  EXPECT_LE(list_segments(disk.folder()).size(), rig.options.keep_segments + 3);
+  EXPECT_LE(list_segments(disk.folder()).size(), rig.options.keep_segments + Spares::kReserve + 2);
 }
 
 TEST_F(Reading, many_small_live_messages_do_not_pin_the_large_settled_ones_between_them) {

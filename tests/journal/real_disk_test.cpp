@@ -42,7 +42,7 @@ TEST(RealDisk, files_are_for_their_owner_only) {
   const auto disk = open_disk(folder.path(), Options{}.log);
   Rig{*disk}.open();
   const std::vector<std::string> paths = support::list_folder(folder.path());
-  EXPECT_EQ(paths.size(), 6);
+  EXPECT_EQ(paths.size(), 7);
   for (const std::string& path : paths) {
     struct stat status{};
     ASSERT_EQ(::stat(path.c_str(), &status), 0);

@@ -102,13 +102,33 @@ TEST_F(Trouble, consumers_drain_a_full_disk_on_the_reserve_and_that_frees_it) {
   for (int sent = 0; sent < 20; ++sent) EXPECT_NE(rig.send(1000), 0);
 }
 
+TEST_F(Trouble, no_drain_is_slow_enough_to_use_up_the_reserve) {
+  fill_disk_with_messages();
+  disk.set_capacity(disk.used_bytes());
+  // Each sync ends a block, so these fill twenty segments and settle nothing.
+  for (std::uint64_t blocks = 0; blocks < 20 * rig.options.segment_bytes / kBlockBytes; ++blocks) {
+    rig.run_until([&] { return rig->has_room_for_changes(); });
+    rig.ack(0);
+    rig.sync();
+  }
+  rig.restart();
+  rig.expect_live_messages_intact();
+  while (!rig.live().empty()) {
+    rig.run_until([&] { return rig->has_room_for_changes(); });
+    rig.ack(*rig.live().begin());
+    rig.sync();
+  }
+  rig.run_until([&] { return rig->trouble().empty(); });
+  EXPECT_NE(rig.send(1000), 0);
+}
+
 TEST_F(Trouble, append_throws_only_once_the_reserve_is_gone_and_after_saying_so) {
   fill_disk_with_messages();
   std::uint64_t appended = 0;
   for (; rig->has_room_for_changes(); appended += 824) rig.ack(0, 100);
   EXPECT_GT(appended, rig.options.segment_bytes / 2);
   const auto append_on = [&] {
-    for (int more = 0; more < 100; ++more) rig.ack(0, 100);
+    for (int more = 0; more < 300; ++more) rig.ack(0, 100);
   };
   EXPECT_THAT(error_of(TUOWEI2_SYSTEM, append_on), HasSubstr("reserve is used up"));
   rig.restart();
