@@ -31,8 +31,7 @@ struct TraceStep {
 struct GroupTrace {
   GroupId id = 0;
   std::string name;
-  /// pending, delivering, retrying, dead, acked, purged, skipped, `deleted` with its group, or `settled` in a
-  /// way that the journal no longer tells.
+  /// pending, delivering, retrying, dead or acked; or, by an operator's hand, purged, skipped or deleted.
   std::string state;
   std::uint32_t attempts = 0;  // With one that is running.
   std::string instance;

@@ -97,13 +97,14 @@ TEST_F(Tracing, stays_right_for_a_message_whose_segment_was_compacted) {
 
   Client client{supervisor_.client_config()};
   const std::string filler(200'000, '.');
-  for (int round = 0; in_group(id, "done").at("state") == "acked"; ++round) {
+  for (int round = 0; in_group(id, "done").at("instance") == "one"; ++round) {
     ASSERT_LT(round, 100);
     cli({"send", "--event", "job.pin", "--payload", "keeps this segment from simply being dropped"});
     for (int count = 0; count < 6; ++count) client.send({.event = "filler", .payload = filler});
     client.flush();
   }
-  EXPECT_EQ(in_group(id, "done").at("state"), "settled");
+  EXPECT_EQ(in_group(id, "done").at("state"), "acked");
+  EXPECT_THAT(in_group(id, "done").at("reason"), HasSubstr("no longer kept"));
   EXPECT_EQ(in_group(id).at("state"), "pending");
   EXPECT_EQ(in_group(id, "broken").at("state"), "dead");
   EXPECT_THAT(in_group(id, "broken").at("reason"), HasSubstr("65"));

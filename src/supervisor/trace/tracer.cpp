@@ -114,8 +114,8 @@ void Tracer::add_endings(Trace later) {
     if (again != later.messages.end()) group.steps = std::move(again->group(group.id).steps);
     if (conclude(group)) return;
     const bool exists = std::ranges::count(core_.groups(), group.id, &core::Group::id) != 0;
-    group.state = exists ? "settled" : "deleted";
-    group.reason = exists ? "acked, unless an operator purged or skipped it: that record is no longer kept"
+    group.state = exists ? "acked" : "deleted";
+    group.reason = exists ? "unless an operator purged or skipped it: the record of its end is no longer kept"
                           : "the group no longer exists";
   });
 }
