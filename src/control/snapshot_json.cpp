@@ -70,6 +70,7 @@ void write_blocked_key(JsonWriter& json, const BlockedKey& blocked) {
     json.field("ageMs", blocked.age);
     json.field("attempts", blocked.attempts);
     json.field("queued", blocked.queued);
+    json.field("queuedIsExact", blocked.queued_is_exact);
   });
 }
 
@@ -133,6 +134,7 @@ void write_json(JsonWriter& json, const GroupSnapshot& group) {
     json.field("waitingKeys", group.waiting_keys);
     json.field("retrying", group.retrying);
     json.field("deadLetters", group.dead_letters);
+    json.field("deadLetterBytes", group.dead_letter_bytes);
     json.field("oldestAgeMs", group.oldest_age);
     write_counters(json.name("counters"), group.counters);
     write_settings(json.name("settings"), group.settings);

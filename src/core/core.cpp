@@ -49,7 +49,27 @@ Core::Core(Context& context, Options options) : context_{context}, options_{std:
   }
 }
 
-const Routing& Core::route_around_full_groups() {
+/// What was accepted before its sender saw a blockage is still admitted, but that cannot be without end.
+void Core::watch_late_send(std::string_view event) {
+  // A message's record adds its targets to what the outbox held.
+  const std::uint64_t ring_bytes = outboxes_.ring_bytes + outboxes_.ring_bytes /
+                                                              sizeof(layout::MessageHeader) * groups_.size() *
+                                                              sizeof(GroupId);
+  const std::uint64_t allowed_bytes = 2 * outboxes_.count * (ring_bytes + outboxes_.spill_bytes);
+  bool is_noted = false;
+  for (const Group* group : routing_.targets) {
+    if (!group->blocks_senders()) continue;
+    if (!std::exchange(is_noted, true)) {
+      const auto pattern = std::ranges::find_if(group->definition().patterns,
+                                                [&](const std::string& one) { return matches(one, event); });
+      if (patterns_in_demand_.insert(*pattern).second) ++blockages_version_;
+    }
+    if (group->overshoot_bytes() > allowed_bytes) throw Error{TUOWEI2_NOT_SENT, group->why_full()};
+  }
+}
+
+const Routing& Core::route_around_full_groups(std::string_view event) {
+  watch_late_send(event);
   partitioned_.assign(routing_.targets.begin(), routing_.targets.end());
   const auto dropping =
       std::ranges::partition(partitioned_, [](const Group* group) { return !group->drops(); });
@@ -101,11 +121,13 @@ void Core::list_blockages() {
   ++blockages_version_;
   for (const std::unique_ptr<Group>& group : groups_) {
     if (!group->blocks_senders()) continue;
-    blockages_.push_back(
-        {group->definition().patterns, false,
-         fmt::format("group {} is at its max-backlog of {} bytes: let it catch up, or raise the limit",
-                     in_quotes(group->name()), *group->settings().max_backlog_bytes)});
+    blockages_.push_back({group->definition().patterns, false, group->why_full()});
   }
+  std::erase_if(patterns_in_demand_, [&](const std::string& pattern) {
+    return std::ranges::none_of(blockages_, [&](const Blockage& blockage) {
+      return std::ranges::binary_search(blockage.patterns, pattern);
+    });
+  });
   if (dedup_is_full_) {
     blockages_.push_back(
         {{">"},
@@ -213,6 +235,8 @@ Group& Core::create_group(const std::string& name, std::vector<std::string> patt
   context_.observer.inform(
       fmt::format("created {} group {}", temporary ? "temporary" : "durable", in_quotes(name)));
   Group& group = open_group(context_.ledger.groups.at(id));
+  // A configured group is made at every start that finds none, as after a power cut.
+  if (std::ranges::count(options_.groups, name, &GroupConfig::name) == 0) group.declare_new();
   router_.add(&group, group.definition().patterns);
   return group;
 }

@@ -26,6 +26,13 @@ struct Totals {
   GroupCounters former_temporary_groups;
 };
 
+/// A bound on what senders may have accepted before they see a blockage.
+struct Outboxes {
+  std::uint64_t count = 0;
+  std::uint64_t ring_bytes = 0;  // Of the largest, as is the next.
+  std::uint64_t spill_bytes = 0;
+};
+
 struct Joined {
   Group& group;
   Instance& instance;
@@ -39,13 +46,14 @@ class Core {
 
   // A message is routed, then stored with its targets, then admitted.
 
-  /// Throws Error if the event is not valid. The answer lasts until the next call.
+  /// Throws Error if the event is not valid, or if its sender has ignored a blockage for too long. The answer
+  /// lasts until the next call.
   [[gnu::always_inline]] const Routing& route(std::string_view event) {
     const Router::Route& subscribers = router_.route(event);
     routing_ = {subscribers, {}};
     for (const Group* group : subscribers) {
-      if (group->drops()) [[unlikely]]
-        return route_around_full_groups();
+      if (group->is_full()) [[unlikely]]
+        return route_around_full_groups(event);
     }
     return routing_;
   }
@@ -74,8 +82,11 @@ class Core {
 
   /// Which sends must wait. Current as of the last turn.
   const std::vector<Blockage>& blockages() const { return blockages_; }
-  /// Rises whenever they may have changed.
+  /// Of their patterns, those that sends have met since. For when there is no room to tell senders of all.
+  const std::set<std::string>& patterns_in_demand() const { return patterns_in_demand_; }
+  /// Rises whenever either may have changed.
   std::uint64_t blockages_version() const { return blockages_version_; }
+  Outboxes& outboxes() { return outboxes_; }
 
   /// Creates the group if need be. Throws Error to refuse.
   Joined join(InstancePort& port, ChannelId channel, Registration registration, bool resuming);
@@ -99,7 +110,8 @@ class Core {
   Group* find_group(std::string_view name);
   Group& open_group(GroupLedger& ledger);
   void add_patterns(Group& group, std::span<const std::string> patterns);
-  const Routing& route_around_full_groups();
+  const Routing& route_around_full_groups(std::string_view event);
+  void watch_late_send(std::string_view event);
   void rebuild_routes();
   void list_blockages();
 
@@ -111,7 +123,9 @@ class Core {
   std::vector<Group*> partitioned_;  // Behind routing_, when some group drops.
   Totals totals_;
   std::vector<Blockage> blockages_;
+  std::set<std::string> patterns_in_demand_;
   std::uint64_t blockages_version_ = 0;
+  Outboxes outboxes_;
   bool dedup_is_full_ = false;
 };
 

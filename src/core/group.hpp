@@ -42,11 +42,14 @@ class Group {
   const GroupLedger& ledger() const { return ledger_; }
   const GroupSettings& settings() const { return settings_; }
   void redefine(const change::GroupDefined& definition);
+  /// No handler of it has ever started, so each rate that it is given may begin with its burst.
+  void declare_new() { quiet_since_ = context_.now.steady - std::chrono::years{100}; }
 
   // Routing.
 
-  /// At max-backlog, with `overflow: drop`.
-  bool drops() const { return ledger_.backlog_bytes >= drop_from_; }
+  /// At max-backlog, counting its dead letters.
+  bool is_full() const { return ledger_.backlog_bytes >= full_from_; }
+  bool drops() const { return is_full() && settings_.overflow == Overflow::kDrop; }
   void add(MessageView message) {
     ledger_.add(message);
     ++counters_.routed;
@@ -56,6 +59,10 @@ class Group {
   bool has_live_instance() const { return !placement_.live().empty(); }
   /// At max-backlog, with `overflow: block`.
   bool blocks_senders() const { return blocks_senders_; }
+  /// What senders have added to the backlog since then.
+  std::uint64_t overshoot_bytes() const { return std::max(ledger_.backlog_bytes, blocked_at_) - blocked_at_; }
+  /// Names the limit and the cure.
+  std::string why_full() const;
 
   // Turns.
 
@@ -183,6 +190,7 @@ class Group {
 
   // group_backlog.cpp
   void watch_backlog();
+  void mark_fullness();
   void restart_cursor();
   void scan_unsettled(MessageId end, const std::function<void(MessageView)>& visit);
   void skip_some();
@@ -191,12 +199,19 @@ class Group {
 
   // group_report.cpp
   std::vector<std::string> reasons_for_standing_still(const GroupSnapshot& state);
+  struct Unread;
+  Unread look_past_cursor();
   BlockedKey describe_key(KeyHash key, MessageView head, const Flight* flight, const Instance* owner);
 
   // group_watch.cpp
   void watch_gates();
+  bool is_quiet() const;
+  Instant quiet_since() const;
   void count_waiting(GroupSnapshot& state);
   void locate_unsettled(std::span<MessageTrace* const> messages);
+
+  /// A backlog that went on dying would otherwise fill the memory, with no sender left to block.
+  bool is_full_of_dead_letters() const { return ledger_.dead_letter_bytes() >= *settings_.max_backlog_bytes; }
 
   void note(Step step, MessageId id, std::string_view instance, std::string_view detail = {}) {
     context_.observer.note({step, id, name(), instance, detail});
@@ -213,7 +228,7 @@ class Group {
   GroupLedger& ledger_;
   ConfiguredSettings configured_;
   GroupSettings settings_;
-  std::uint64_t drop_from_ = 0;
+  std::uint64_t full_from_ = 0;
   GroupCounters counters_;
 
   std::vector<std::unique_ptr<Instance>> seats_;
@@ -229,6 +244,8 @@ class Group {
   KeyHeap<Instant> retry_timers_;
 
   RateGate gate_;
+  Instant quiet_since_ = kNever;  // No handler has started since, as of the last turn.
+  std::uint64_t starts_watched_ = 0;
   Instant gated_since_ = kNever;   // The last turn, if it left messages waiting on a limit.
   std::size_t unstarted_ = 0;      // Over all instances.
   std::size_t busy_slots_ = 0;     // Heads, and superseded handlers of instances that are not silent.
@@ -252,6 +269,7 @@ class Group {
   Instant next_hoarding_check_{};
 
   bool blocks_senders_ = false;
+  std::uint64_t blocked_at_ = 0;  // The backlog then.
   int backlog_percent_warned_ = 0;
 };
 

@@ -23,16 +23,20 @@ void record_in_parts(Context& context, GroupId group, std::span<const MessageId>
 
 void Group::note_dropped(MessageId id, bool awaited) {
   ++counters_.dropped;
-  note(Step::kDropped, id, {}, "the group is at its max-backlog");
+  note(Step::kDropped, id, {},
+       ledger_.dead.empty() ? "the group is at its max-backlog"
+                            : "the group is at its max-backlog, counting its dead letters");
   if (awaited) context_.waiters.on_outcome(id, name(), layout::GroupOutcome::kDropped, {});
 }
 
 void Group::watch_backlog() {
   const std::uint64_t limit = *settings_.max_backlog_bytes;
-  const std::uint64_t bytes = ledger_.backlog_bytes;
+  const std::uint64_t bytes = ledger_.backlog_bytes + ledger_.dead_letter_bytes();
+  if (!blocks_senders_) blocked_at_ = ledger_.backlog_bytes;
   // Senders resume a little below the limit, so that they are not stopped again by the next message.
   blocks_senders_ =
       settings_.overflow == Overflow::kBlock && bytes >= (blocks_senders_ ? limit - limit / 64 : limit);
+  mark_fullness();
   const int percent = bytes >= limit - limit / 5 ? 80 : bytes >= limit / 2 ? 50 : 0;
   if (percent > backlog_percent_warned_) {
     backlog_percent_warned_ = percent;
@@ -42,12 +46,32 @@ void Group::watch_backlog() {
   }
 }
 
+/// Leaves is_full() one comparison.
+void Group::mark_fullness() {
+  const std::uint64_t limit = *settings_.max_backlog_bytes;
+  if (settings_.overflow == Overflow::kDrop) {
+    full_from_ = limit - std::min(limit, ledger_.dead_letter_bytes());
+  } else {
+    full_from_ = blocks_senders_ ? 0 : ~std::uint64_t{0};
+  }
+}
+
 std::string Group::backlog_warning() const {
   const std::uint64_t limit = *settings_.max_backlog_bytes;
-  if (ledger_.backlog_bytes < limit / 2) return {};
-  return fmt::format("the backlog of group {} is past {}% of its max-backlog: {} of {} bytes",
-                     in_quotes(name()), ledger_.backlog_bytes >= limit - limit / 5 ? 80 : 50,
-                     ledger_.backlog_bytes, limit);
+  const std::uint64_t dead = ledger_.dead_letter_bytes();
+  const std::uint64_t bytes = ledger_.backlog_bytes + dead;
+  if (bytes < limit / 2) return {};
+  return fmt::format(
+      "the backlog of group {} is past {}% of its max-backlog: {} of {} bytes{}", in_quotes(name()),
+      bytes >= limit - limit / 5 ? 80 : 50, bytes, limit,
+      dead == 0 ? "" : fmt::format(", of which its {} dead letters count for {}", ledger_.dead.size(), dead));
+}
+
+std::string Group::why_full() const {
+  const bool is_mostly_dead = ledger_.dead_letter_bytes() > ledger_.backlog_bytes;
+  return fmt::format("group {} is at its max-backlog of {} bytes: {}, or raise the limit", in_quotes(name()),
+                     *settings_.max_backlog_bytes,
+                     is_mostly_dead ? "redrive or purge its dead letters" : "let it catch up");
 }
 
 bool Group::key_moved_on(const change::Died& letter) {
@@ -72,11 +96,14 @@ void Group::redrive(std::span<const MessageId> ids) {
     if (letter.id < cursor_) keys_.park(keys_[letter.key != 0 ? letter.key : own_key(letter.id)], letter.id);
   }
   record_in_parts<change::Redriven>(context_, id(), ids);
+  blocked_at_ = ledger_.backlog_bytes;
+  mark_fullness();
   reschedule_all();
 }
 
 void Group::purge(std::span<const MessageId> ids) {
   record_in_parts<change::Purged>(context_, id(), ids);
+  mark_fullness();
   reschedule_all();
 }
 
@@ -162,6 +189,7 @@ void Group::enlist_some() {
     bytes += found.message->record_bytes;
   }
   enlisted_ += ids.size();
+  blocked_at_ += bytes;
   if (!ids.empty()) context_.record(change::Enlisted{id(), bytes, {ids.words().begin(), ids.words().end()}});
 }
 

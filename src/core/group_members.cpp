@@ -38,8 +38,8 @@ void Group::apply_settings() {
   settings_ = overlay(overlay(overlay(configured_.defaults, definition().from_code), configured_.own),
                       definition().from_operator);
   if (definition().temporary) settings_.overflow = Overflow::kDrop;
-  drop_from_ = settings_.overflow == Overflow::kDrop ? *settings_.max_backlog_bytes : ~std::uint64_t{0};
-  gate_.set(settings_.limits, now);
+  mark_fullness();
+  gate_.set(settings_.limits, quiet_since());
 
   std::vector<Instance*> live;
   std::uint64_t slots = 0;
@@ -79,7 +79,7 @@ void Group::apply_limits(Instance& instance) {
   if (limits == instance.limits) return;
   instance.limits = limits;
   instance.concurrency = *limits.concurrency;
-  instance.gate.set(limits, context_.now.steady);
+  instance.gate.set(limits, quiet_since());
   instance.port->set_concurrency(instance.concurrency);
   recall(instance);
 }

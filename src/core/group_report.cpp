@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "core/group.hpp"
+#include "core/hashing.hpp"
 #include "model/names.hpp"
 
 namespace tuowei2::core {
@@ -33,6 +34,7 @@ GroupSnapshot Group::snapshot() {
                     .waiting_keys = keys_.waiting_keys(),
                     .retrying = ledger_.retries.size(),
                     .dead_letters = ledger_.dead.size(),
+                    .dead_letter_bytes = ledger_.dead_letter_bytes(),
                     .counters = counters()};
   for_each_instance([&](const Instance& instance) {
     out.in_flight += instance.running + instance.unstarted;
@@ -107,6 +109,37 @@ std::vector<std::string> Group::reasons_for_standing_still(const GroupSnapshot& 
   return reasons;
 }
 
+/// What the key table does not know yet, such as all of the backlog after a restart with no instance.
+struct Group::Unread {
+  std::vector<std::pair<MessageId, KeyHash>> retrying_heads;
+  FlatMap<KeyHash, std::uint64_t> queued;
+  bool is_whole = false;
+};
+
+/// Reads only a little, since every group waits meanwhile.
+Group::Unread Group::look_past_cursor() {
+  constexpr std::size_t kMostMessages = 10'000;
+  constexpr std::size_t kMostDiskReads = 16;
+  Unread unread;
+  std::size_t messages = 0;
+  std::size_t disk_reads = 0;
+  for (MessageId id = ledger_.unsettled.next(cursor_); id != 0; id = ledger_.unsettled.next(id + 1)) {
+    if (++messages > kMostMessages) return unread;
+    if (context_.store.find(id).is_loading() && ++disk_reads > kMostDiskReads) return unread;
+    const Lookup found = context_.store.fetch(id);
+    if (found.message == nullptr || claimed_ahead_.contains(id)) continue;
+    const KeyHash key = key_of(MessageView{*found.message}, context_.key_seed);
+    const auto [entry, is_first] = unread.queued.try_emplace(key, 0);
+    if (is_first && ledger_.retry_of(id) != nullptr && keys_.find(key) == nullptr && !ledger_.holds(key)) {
+      unread.retrying_heads.emplace_back(id, key);
+    } else {
+      ++entry->second;
+    }
+  }
+  unread.is_whole = true;
+  return unread;
+}
+
 std::vector<BlockedKey> Group::blocked_keys() {
   constexpr std::size_t kShown = 20;
   struct Head {
@@ -131,6 +164,9 @@ std::vector<BlockedKey> Group::blocked_keys() {
   for (const auto& [message, letter] : ledger_.dead) {
     if (letter.holds_key) heads.push_back({message, letter.key});
   }
+  if (heads.empty() && ledger_.retries.empty()) return {};
+  Unread unread = look_past_cursor();
+  for (const auto& [message, key] : unread.retrying_heads) heads.push_back({message, key});
   // Nothing waits behind a keyless message, but a late handler also holds a slot.
   std::erase_if(heads, [](const Head& head) {
     return !is_business_key(head.key) && (head.flight == nullptr || !head.flight->timed_out);
@@ -143,6 +179,8 @@ std::vector<BlockedKey> Group::blocked_keys() {
     const Lookup found = context_.store.fetch(head.id);
     if (found.message == nullptr) continue;
     blocked.push_back(describe_key(head.key, MessageView{*found.message}, head.flight, head.instance));
+    blocked.back().queued += unread.queued[head.key];
+    blocked.back().queued_is_exact = unread.is_whole || !is_business_key(head.key);
   }
   return blocked;
 }

@@ -3,8 +3,19 @@
 
 namespace tuowei2::core {
 
+/// No handler has started since the last turn, and none can before the next.
+bool Group::is_quiet() const {
+  return unstarted_ == 0 && awaited_.empty() && counters_.delivered == starts_watched_;
+}
+
+Instant Group::quiet_since() const {
+  return std::min(is_quiet() ? quiet_since_ : kNever, context_.now.steady);
+}
+
 void Group::watch_gates() {
   const Instant now = context_.now.steady;
+  quiet_since_ = is_quiet() ? quiet_since() : kNever;
+  starts_watched_ = counters_.delivered;
   if (gated_since_ != kNever) counters_.gated += now - gated_since_;
   std::size_t running = 0;
   bool is_shut = !gate_.is_open() || (slots_are_scarce_ && busy_slots_ >= *settings_.limits.concurrency);

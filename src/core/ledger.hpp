@@ -40,6 +40,10 @@ struct GroupLedger {
     backlog_bytes += message.header().record_bytes;
   }
 
+  /// What they count for towards max-backlog. Unlike a backlog they live in memory, so each is charged enough
+  /// to make the default limit about a million of them.
+  std::uint64_t dead_letter_bytes() const { return dead_bytes + dead.size() * 4096; }
+
   Retry* retry_of(MessageId id) {
     if (retries.empty()) [[likely]]
       return nullptr;

@@ -12,15 +12,16 @@ namespace tuowei2::core {
 /// deliveries yet to start never total more than the burst.
 class RateGate {
  public:
-  /// A new limit starts with an empty bucket, so that a restart or a change grants no second burst.
-  void set(const Limits& limits, Instant now) {
+  /// A new limit's bucket was empty when a handler could last have started, so that a restart or a change
+  /// grants no second burst.
+  void set(const Limits& limits, Instant quiet_since) {
     const double rate = limits.rate.value_or(kNoRateLimit);
     const double burst = limits.burst ? *limits.burst : std::max(1.0, std::floor(rate / 10));
     if (rate == rate_ && burst == burst_) return;
     rate_ = rate;
     burst_ = burst;
     limited_ = rate != kNoRateLimit;
-    empty(now);
+    empty(quiet_since);
   }
 
   void empty(Instant now) {

@@ -44,6 +44,7 @@ struct BlockedKey {
   Duration age{};     // Of the head message.
   std::uint32_t attempts = 0;
   std::uint64_t queued = 0;
+  bool queued_is_exact = true;  // Or else there may be more, in a backlog too long to read for this.
 };
 
 struct GroupSnapshot {
@@ -59,6 +60,7 @@ struct GroupSnapshot {
   std::uint64_t waiting_keys = 0;
   std::uint64_t retrying = 0;
   std::uint64_t dead_letters = 0;
+  std::uint64_t dead_letter_bytes = 0;  // What they count for towards max-backlog.
   Duration oldest_age{};
   std::uint64_t behind_key = 0;  // Of the backlog: those known to wait for an earlier message of their key,
   std::uint64_t at_gate = 0;     // ... and all others that are not running.

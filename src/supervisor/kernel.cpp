@@ -1,6 +1,6 @@
 #include "supervisor/kernel.hpp"
 
-#include "model/codec.hpp"
+#include "supervisor/board.hpp"
 #include "supervisor/instance_link.hpp"
 #include "supervisor/operator_commands.hpp"
 
@@ -25,13 +25,6 @@ auto fatally(const Call& call) {
   } catch (const Error& error) {
     throw JournalFailure{error};
   }
-}
-
-ByteBuffer encode_for_board(const std::vector<Blockage>& blockages) {
-  ByteBuffer encoded;
-  codec::write(encoded, blockages);
-  if (encoded.size() <= sizeof layout::BlockedBoard::words) return encoded;
-  return encode_for_board({{{">"}, false, blockages.front().reason}});
 }
 
 }  // namespace
@@ -61,7 +54,7 @@ Kernel::Kernel(const config::Settings& settings, journal::Disk& disk, core::Obse
               settings.max_payload_bytes,
               settings.fsync == config::Fsync::kAlways},
       started_{now.steady},
-      board_{encode_for_board({})} {
+      board_{encode_for_board({}, {})} {
   keep_house();
   // So that the first sender to attach is told of a group that is already full.
   hand_over();
@@ -104,11 +97,22 @@ control::Attached Kernel::attach(const ChannelSetup& setup, const control::Attac
     auto link = std::make_unique<SenderLink>(setup, active_, intake_);
     link->post_blockages(board_);
     senders_.push_back(link.get());
+    count_outbox(setup, request.resume.has_value());
     links_[setup.id] = std::move(link);
   }
   // The client may act on the answer at once, so its membership must outlive us.
   store_and_confirm();
   return attached;
+}
+
+void Kernel::count_outbox(const ChannelSetup& setup, bool is_resumed) {
+  core::Outboxes& outboxes = core_.outboxes();
+  // Those from before the restart were all filled at once, though they may return one after another.
+  if (is_resumed && outboxes.count < settings_.max_clients) ++outboxes.count;
+  const layout::RingMemory outbox = setup.shape.up(setup.memory);
+  outboxes = {std::max<std::uint64_t>(outboxes.count, senders_.size()),
+              std::max<std::uint64_t>(outboxes.ring_bytes, outbox.capacity_bytes),
+              std::max<std::uint64_t>(outboxes.spill_bytes, outbox.spill.size())};
 }
 
 void Kernel::activate(ChannelId channel) {
@@ -185,7 +189,7 @@ void Kernel::post_blockages() {
   trouble_ = journal_.trouble();
   std::vector<Blockage> blockages = core_.blockages();
   if (!trouble_.empty()) blockages.insert(blockages.begin(), {{">"}, false, trouble_});
-  ByteBuffer board = encode_for_board(blockages);
+  ByteBuffer board = encode_for_board(blockages, core_.patterns_in_demand());
   if (board == board_) return;
   board_ = std::move(board);
   for (SenderLink* sender : senders_) sender->post_blockages(board_);

@@ -67,6 +67,7 @@ class Kernel final : private core::Store {
   MessageId next_id() const override { return journal_.next_id(); }
   MessageId first_id_near(WallTime time) override { return journal_.first_id_near(time); }
 
+  void count_outbox(const ChannelSetup& setup, bool is_resumed);
   bool take_in();
   void store_and_confirm();
   bool hand_over();

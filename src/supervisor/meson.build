@@ -2,7 +2,8 @@
 kernel = declare_dependency(
   dependencies: [core, journal, control],
   link_with: static_library('kernel',
-    'instance_link.cpp', 'kernel.cpp', 'link.cpp', 'operator_commands.cpp', 'outcomes.cpp', 'sender_link.cpp',
+    'board.cpp', 'instance_link.cpp', 'kernel.cpp', 'link.cpp', 'operator_commands.cpp', 'outcomes.cpp',
+    'sender_link.cpp',
     dependencies: [core, journal, control], override_options: hot_path))
 
 spdlog = dependency('spdlog', include_type: 'system')

@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "core/rig.hpp"
 
@@ -163,6 +163,70 @@ TEST(Sharing, deliveries_recalled_for_a_new_rate_add_nothing_to_its_burst) {
   EXPECT_EQ(one.news().size(), 1U);
 }
 
+TEST(Sharing, a_new_group_has_its_burst_at_once_and_no_restart_grants_another) {
+  const Limits slow{.rate = 0.01, .burst = 3};
+  for (Registration registration : {Registration{.limits = slow}, Registration{.group_settings = {slow}}}) {
+    registration.limits.concurrency = 8;
+    Rig rig;
+    Player& first = rig.join("one", registration);
+    for (int count = 0; count < 10; ++count) rig.send(std::to_string(count));
+    const std::vector<MessageId> burst = first.news();
+    EXPECT_EQ(burst.size(), 3U);
+    for (const MessageId id : burst) first.run(id);
+    first.die();
+    Player& second = rig.join("one", registration);
+    EXPECT_TRUE(second.news().empty());
+    second.die();
+    rig.restart();
+    rig.settle();
+    rig.wait(50s);
+    Player& third = rig.join("one", registration);
+    EXPECT_TRUE(third.news().empty());
+    rig.wait(51s);
+    EXPECT_EQ(third.news().size(), 1U);
+  }
+}
+
+TEST(Sharing, past_max_waiting_keys_the_group_reads_no_further_and_says_so) {
+  Rig rig;
+  Player& one = rig.join("one", {.group_settings = {.max_waiting_keys = 2, .backoff = 1h}});
+  for (const char* key : {"a", "b"}) one.run(rig.send(key), layout::kRetry);
+  one.run(rig.send("c"), layout::kRetry);
+  EXPECT_EQ(one.news().size(), 3U);
+  rig.send("d");
+  EXPECT_TRUE(one.news().empty());
+  EXPECT_THAT(rig.group().snapshot().held_back_by,
+              ::testing::Contains(::testing::HasSubstr("max-waiting-keys")));
+}
+
+TEST(Sharing, blocked_keys_show_their_queues_also_after_a_restart_with_no_instance) {
+  Rig rig;
+  Player& one = rig.join("one", {.group_settings = {.backoff = 1h, .on_dead = OnDead::kHold}});
+  one.run(rig.send("dead"), layout::kFatal);
+  one.run(rig.send("retrying"), layout::kRetry);
+  for (const char* key : {"dead", "retrying", "dead", "free"}) rig.send(key);
+  one.die();
+  rig.restart();
+  const auto shown = [&] {
+    std::string text;
+    for (const BlockedKey& key : rig.group().blocked_keys())
+      text += key.key + " " + std::to_string(key.queued) + (key.queued_is_exact ? ";" : "+;");
+    return text;
+  };
+  EXPECT_EQ(shown(), "dead 2;retrying 1;");
+  for (int count = 0; count < 10'000; ++count) rig.send("free");
+  EXPECT_EQ(shown(), "dead 2+;retrying 1+;");
+}
+
+TEST(Sharing, a_temporary_group_drops_at_max_backlog_whatever_it_asks_for) {
+  Rig rig;
+  rig.join("one",
+           {.temporary = true, .group_settings = {.max_backlog_bytes = 480, .overflow = Overflow::kBlock}});
+  for (int count = 0; count < 15; ++count) rig.send("a");
+  EXPECT_EQ(rig.group().counters().dropped, 5U);
+  EXPECT_TRUE(rig.core().blockages().empty());
+}
+
 TEST(Sharing, a_groups_concurrency_holds_across_its_instances) {
   Rig rig;
   const Registration wide{.limits = {.concurrency = 10}, .group_settings = {.limits = {.concurrency = 3}}};
@@ -181,6 +245,29 @@ TEST(Sharing, a_full_backlog_warns_then_blocks_only_its_own_patterns) {
   rig.send("a");
   ASSERT_EQ(rig.core().blockages().size(), 1U);
   EXPECT_EQ(rig.core().blockages()[0].patterns, std::vector<std::string>{"e.>"});
+}
+
+TEST(Sharing, dead_letters_count_towards_max_backlog_until_they_are_purged) {
+  using ::testing::HasSubstr;
+  for (const Overflow policy : {Overflow::kBlock, Overflow::kDrop}) {
+    Rig rig;
+    Player& one = rig.join("one", {.group_settings = {.max_backlog_bytes = 40'960, .overflow = policy}});
+    std::vector<MessageId> dead;
+    while (dead.size() < 10) {
+      EXPECT_FALSE(rig.group().is_full());
+      one.run(dead.emplace_back(rig.send("a")), layout::kFatal);
+    }
+    EXPECT_THAT(rig.warnings, ::testing::ElementsAre(HasSubstr("its 5 dead letters"), HasSubstr("80%")));
+    one.die();
+    rig.restart(true);
+    rig.settle();
+    EXPECT_TRUE(policy == Overflow::kBlock ? rig.group().blocks_senders() : rig.group().drops());
+    EXPECT_THAT(rig.group().why_full(), HasSubstr("redrive or purge"));
+    rig.group().purge(dead);
+    EXPECT_FALSE(rig.group().drops());
+    rig.settle();
+    EXPECT_TRUE(rig.core().blockages().empty());
+  }
 }
 
 }  // namespace

@@ -8,12 +8,14 @@ namespace tuowei2::journal {
 /// Thrown by the disk step at which crash_after() strikes. Nothing in the product catches it.
 struct SimulatedCrash {};
 
-/// Each is a probability, and may be changed at any time.
+/// Each number is a probability. All may be changed at any time.
 struct DiskFaults {
   double delay = 0.5;  // That a request or a job stays unfinished at a poll. 1 stalls the disk.
   double short_transfer = 0.05;
   double failed_write = 0;
   double failed_sync = 0;  // Its data is lost: at once, or silently at the next power cut.
+  /// Asked before each blocking sync. If true it fails, though the data stays readable.
+  std::function<bool(const std::string& path)> fails_to_sync;
 };
 
 /// To crash: destroy the Journal and call crash_process() or cut_power(), in either order. With write or sync

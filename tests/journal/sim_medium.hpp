@@ -195,6 +195,7 @@ class SimFile final : public File {
   }
   void sync() override {
     medium_.step();
+    if (medium_.faults.fails_to_sync && medium_.faults.fails_to_sync(path_)) check("sync", EIO);
     check("sync", medium_.sync(*inode_, medium_.clock));
   }
   void allocate(std::uint64_t bytes) override {

@@ -42,6 +42,15 @@ TEST_F(Metrics, count_what_happened_to_each_message) {
   wait_until("a sync is timed", [&] { return scrape().at("journal_sync_seconds_count") > 0; });
 }
 
+TEST_F(Metrics, warn_of_a_group_that_its_dead_letters_fill) {
+  cli({"group", "set", "work", "--max-backlog", "10KB"});
+  for (int count = 0; count < 2; ++count) send("k");
+  EXPECT_LT(of_work("backlog_ratio"), 0.5);
+  cli({"consume", "--group", "work", "--count", "2", "--exec", "exit 65"});
+  EXPECT_GE(of_work("backlog_ratio"), 0.8);
+  EXPECT_THAT(cli({"status"}), HasSubstr("past 80% of its max-backlog"));
+}
+
 TEST_F(Metrics, tell_waiting_for_a_key_from_waiting_for_capacity) {
   for (const char* key : {"a", "a", "a", "b"}) send(key);
   EXPECT_EQ(scrape().at("stage_depth{stage=\"gate\"}"), 4);

@@ -10,3 +10,5 @@ test('sim', executable('tuowei2-sim', 'main.cpp', dependencies: [command_line, s
   env: {'ASAN_OPTIONS': 'abort_on_error=1'}, timeout: 300)
 test('sim-planted', executable('planted_test', 'planted_test.cpp', dependencies: [simulator, gtest],
   override_options: ['optimization=0']), timeout: 120)
+test('kernel', executable('kernel_test', 'kernel_test.cpp', dependencies: [simulated, gtest],
+  override_options: ['optimization=0']), timeout: 120)

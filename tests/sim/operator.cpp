@@ -195,8 +195,9 @@ std::string Operator::why_undrained(const GroupSnapshot& group) {
   const auto number = world_.number_of(group.name);
   const bool may_be_held =
       group.settings.on_dead == OnDead::kHold && group.dead_letters > 0 && group.backlog > 0;
+  const bool may_be_full = group.dead_letter_bytes >= *group.settings.max_backlog_bytes / 2;
   if (!when_done_ && group.paused) pause(*number, false);
-  if (!when_done_ && may_be_held) {
+  if (!when_done_ && (may_be_held || (may_be_full && group.dead_letters > 0))) {
     clear_dead_letters(*number);
     watch_gap_ = kFirstWatchGap;
   }

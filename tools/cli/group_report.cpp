@@ -42,7 +42,10 @@ void print_summary(const GroupSnapshot& group) {
   table.add("in flight:", group.in_flight);
   table.add("retrying:", group.retrying);
   table.add("waiting keys:", group.waiting_keys);
-  table.add("dead letters:", group.dead_letters);
+  table.add("dead letters:", group.dead_letters == 0
+                                 ? "0"
+                                 : fmt::format("{}, which count for {} of max-backlog", group.dead_letters,
+                                               config::rough_size(group.dead_letter_bytes)));
   table.add("since start:",
             fmt::format("{} routed, {} delivered, {} acked, {} retried, {} timed out, {} dead, {} dropped",
                         counters.routed, counters.delivered, counters.acked, counters.retried,
@@ -70,7 +73,7 @@ void print_blocked_keys(std::span<const BlockedKey> keys) {
   table.add("BLOCKED KEY", "HEAD", "EVENT", "STATE", "OWNER", "AGE", "ATTEMPTS", "QUEUED", "WHY");
   for (const BlockedKey& each : keys) {
     table.add(each.key, each.head, each.event, each.state, each.owner, config::rough_duration(each.age),
-              each.attempts, each.queued, each.why);
+              each.attempts, fmt::format("{}{}", each.queued, each.queued_is_exact ? "" : "+"), each.why);
   }
   print_line("");
   table.print();

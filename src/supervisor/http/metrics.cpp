@@ -160,9 +160,11 @@ void add_groups(Exposition& out, const Snapshot& snapshot) {
 
   groups.sum("group_backlog", "Unsettled messages, with those in flight.", &Group::backlog);
   groups.sum("group_backlog_bytes", "Size of the unsettled messages.", &Group::backlog_bytes);
-  groups.most("group_backlog_ratio", "The backlog as a share of max-backlog.", [](const Group& group) {
-    return static_cast<double>(group.backlog_bytes) / static_cast<double>(*group.settings.max_backlog_bytes);
-  });
+  groups.most("group_backlog_ratio", "The backlog and dead letters as a share of max-backlog.",
+              [](const Group& group) {
+                return static_cast<double>(group.backlog_bytes + group.dead_letter_bytes) /
+                       static_cast<double>(*group.settings.max_backlog_bytes);
+              });
   groups.most("group_oldest_age_seconds", "Age of the oldest unsettled message.",
               [](const Group& group) { return in_seconds(group.oldest_age); });
   groups.sum("group_in_flight", "Messages in instances' hands, running or not.", &Group::in_flight);

@@ -1,0 +1,178 @@
+// The kernel on a simulated disk, led by hand into corners that random runs seldom or never reach.
+#include "supervisor/kernel.hpp"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "client/outbox.hpp"
+#include "sim/channel_pool.hpp"
+#include "sim_disk.hpp"
+
+namespace tuowei2::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using client::Admission;
+using testing::HasSubstr;
+
+class Corners : public testing::Test, private core::Observer, private supervisor::Peer {
+ protected:
+  static constexpr std::size_t kPayloadLimit = 4096;
+
+  Corners() {
+    disk_.faults().delay = 0;
+    settings_.segment_bytes = 256 << 10;
+    settings_.max_payload_bytes = kPayloadLimit;
+  }
+
+  /// With a new sender.
+  void start() {
+    kernel_.reset();
+    disk_.crash_process();
+    kernel_.emplace(
+        settings_, disk_, static_cast<core::Observer&>(*this), [](ChannelId) { return false; }, now_);
+    memory_ = pool_.take(layout::ChannelKind::kSender, 0);
+    kernel_->attach({++channel_, memory_, pool_.shape(layout::ChannelKind::kSender), *this}, {});
+    outbox_.emplace(client::ChannelMemory{memory_, kPayloadLimit}, std::array<std::uint64_t, 2>{1, 2});
+  }
+
+  /// Lets `time` pass, and takes turns until the kernel would sleep.
+  void settle(Duration time = {}) {
+    std::ignore = outbox_->publish();
+    kernel_->activate(channel_);
+    now_ = {now_.steady + time, now_.wall + time};
+    for (int turns = 0; turns < 100'000; ++turns) {
+      now_.steady += 1ns;
+      kernel_->set_time(now_);
+      const bool is_idle = !kernel_->take_turn() && kernel_->may_sleep() && !disk_.has_pending();
+      if (is_idle && kernel_->next_deadline() > now_.steady) return outbox_->collect();
+    }
+    FAIL() << "the kernel never comes to rest";
+  }
+
+  Admission put(std::string_view event, std::string_view dedup_id = {}) {
+    const tuowei2_message message{.size = sizeof message,
+                                  .event = {event.data(), event.size()},
+                                  .payload = {payload_.data(), payload_.size()},
+                                  .dedup_id = {dedup_id.data(), dedup_id.size()}};
+    return outbox_->put(message, {}, nullptr);
+  }
+
+  /// At the sync of the second copy, so that a restart finds them all the same.
+  void fail_checkpoints() {
+    disk_.faults().fails_to_sync = [syncs = 0](const std::string& path) mutable {
+      return path.find("checkpoint") != std::string::npos && ++syncs % 2 == 0;
+    };
+  }
+
+  /// As a sender that never looks at the board does.
+  void wipe_board() { layout::ChannelShape::board<layout::BlockedBoard>(memory_).size_bytes = 0; }
+
+  const core::GroupLedger& ledger(std::string_view group) { return kernel_->core().group(group).ledger(); }
+  const client::Refusals& refusals() { return outbox_->receipts().refusals(); }
+
+  config::Settings settings_;
+  journal::SimDisk disk_{1};
+  ChannelPool pool_{kPayloadLimit};
+  std::optional<supervisor::Kernel> kernel_;
+  std::optional<client::Outbox> outbox_;
+  std::string payload_ = std::string(1000, 'p');
+  std::string warnings_;
+
+ private:
+  void note(const core::Note& /*note*/) override {}
+  void inform(const std::string& /*line*/) override {}
+  void warn(const std::string& line) override { warnings_ += line + '\n'; }
+  void wake(std::uint32_t /*waiting*/) override {}
+  void discard(std::span<std::byte> /*idle_pages*/) override {}
+  void closed(std::uint32_t /*code*/, const std::string& reason) override { ADD_FAILURE() << reason; }
+
+  Now now_{Instant{1h}, WallTime{500'000h}};
+  std::byte* memory_ = nullptr;
+  ChannelId channel_ = 0;
+};
+
+TEST_F(Corners, a_whole_outbox_that_was_accepted_is_admitted_past_max_backlog) {
+  for (int group = 0; group < 40; ++group)
+    settings_.groups.push_back({std::to_string(group), {"e"}, {.max_backlog_bytes = 1}});
+  payload_.clear();
+  start();
+  std::uint64_t accepted = 0;
+  while (put("e") == Admission::kAccepted) ++accepted;
+  settle();
+  EXPECT_EQ(ledger("0").unsettled.size(), accepted);
+  EXPECT_EQ(put("e"), Admission::kBlocked);
+}
+
+TEST_F(Corners, a_sender_that_ignores_the_board_is_refused_soon_after_max_backlog) {
+  settings_.groups = {{"full", {"e"}, {.max_backlog_bytes = 100'000}}, {"other", {"f"}}};
+  start();
+  for (int round = 0; round < 60; ++round) {
+    wipe_board();
+    for (int count = 0; count < 100; ++count) ASSERT_EQ(put("e"), Admission::kAccepted);
+    settle();
+  }
+  EXPECT_LT(ledger("full").backlog_bytes, 4U << 20);
+  EXPECT_EQ(ledger("full").unsettled.size() + refusals().count, 6000U);
+  EXPECT_THAT(refusals().first_reason, HasSubstr(R"("full" is at its max-backlog)"));
+  put("f");
+  settle();
+  EXPECT_EQ(ledger("other").unsettled.size(), 1U);
+}
+
+TEST_F(Corners, more_blocked_patterns_than_the_board_holds_block_no_other_event) {
+  const auto event = [](int number) { return fmt::format("{:0>250}", number); };
+  settings_.groups = {{"wordy", {}, {.max_backlog_bytes = 1}}};
+  for (int number = 0; number < 1000; ++number) settings_.groups[0].patterns.push_back(event(number));
+  start();
+  for (const int number : {0, 999, 500}) {
+    for (int tries = 0; put(event(number)) == Admission::kAccepted; ++tries) {
+      ASSERT_LT(tries, 2);
+      settle();
+    }
+    EXPECT_THAT(outbox_->blocked_reason(), HasSubstr("wordy"));
+    EXPECT_EQ(put("unrelated"), Admission::kAccepted);
+  }
+  EXPECT_EQ(put(event(0)), Admission::kBlocked);
+  kernel_->answer(control::SetGroup{.group = "wordy", .settings = {.max_backlog_bytes = 1 << 20}});
+  settle();
+  EXPECT_EQ(put(event(0)), Admission::kAccepted);
+}
+
+TEST_F(Corners, a_seek_takes_nothing_that_a_failed_checkpoint_may_have_dropped) {
+  settings_.keep_segments = 1;
+  start();
+  fail_checkpoints();
+  for (int count = 0; count < 400; ++count) put("e");
+  settle();
+  ASSERT_THAT(warnings_, HasSubstr("Old segments are kept"));
+  kernel_->answer(control::CreateGroup{"late", {"e"}, {StartPoint::Kind::kEarliest}});
+  settle();
+
+  disk_.faults().fails_to_sync = {};
+  start();
+  settle(1min);
+  EXPECT_FALSE(kernel_->core().is_scanning());
+  const IdSet& owed = ledger("late").unsettled;
+  EXPECT_TRUE(owed.contains(400));
+  EXPECT_FALSE(owed.contains(1)) << "the failed checkpoint should have been found, and dropped its segment";
+  for (MessageId id = owed.next(0); id != 0; id = owed.next(id + 1))
+    ASSERT_NE(kernel_->store().fetch(id).message, nullptr) << id;
+}
+
+TEST_F(Corners, a_seek_that_a_failed_checkpoint_holds_ends_once_another_works) {
+  settings_.keep_segments = 1;
+  start();
+  fail_checkpoints();
+  for (int count = 0; count < 400; ++count) put("e");
+  settle();
+  kernel_->answer(control::CreateGroup{"late", {"e"}, {StartPoint::Kind::kEarliest}});
+  settle(1min);
+  EXPECT_TRUE(kernel_->core().is_scanning());
+  disk_.faults().fails_to_sync = {};
+  settle(1min);
+  EXPECT_TRUE(ledger("late").unsettled.contains(400));
+}
+
+}  // namespace
+}  // namespace tuowei2::sim
