@@ -84,12 +84,71 @@ TEST(Carrying, an_ordinary_clients_messages_are_imported_and_a_bad_one_is_named)
                   {"Nats-Msg-Id", "1"},
                   {"Blank", "%%"}});
   EXPECT_THAT(b.payloads(1), ElementsAre("early"));
+  EXPECT_THAT(b.receive(3), testing::Each(testing::Field(&Copy::event, "tuowei2.unimported.b")));
   EXPECT_THAT(b.receive(1),
               ElementsAre(Copy{"us.order.new.big", "p", "k", "t", {{"Blank", ""}, {"Share", "5%20"}}}));
   EXPECT_THAT(b.logs(), testing::ContainsRegex("message 3 of stream TUOWEI2.*key is 256 bytes"));
   EXPECT_THAT(b.logs(), testing::ContainsRegex("message 4 of stream TUOWEI2.*max-payload"));
   EXPECT_THAT(b.logs(), testing::ContainsRegex("message 5 of stream TUOWEI2.*headers"));
   EXPECT_THAT(b.logs(), HasSubstr("the status 503, after message 5"));
+}
+
+TEST(Carrying, an_import_that_breaks_a_limit_is_a_dead_letter_that_can_be_redriven) {
+  NatsServer server;
+  const NatsClient client{server};
+  Host b{"b", server.url(), {"--import", "e", "--export", ">"}, {{"max-payload", "1KB"}}};
+  b.start();
+  const std::string large(2000, 'x');
+  client.publish("tuowei2.e", large);
+  client.publish("tuowei2.e", "", {{"Tuowei2-Key", std::string(256, 'k')}});
+  client.publish("tuowei2.e", large + "gone");
+  const auto reasons_once_settled = [&] {
+    wait_until("all have settled", [&] {
+      const GroupSnapshot group = b.supervisor().group("bridge-b.import");
+      return group.backlog == 0 && group.dead_letters > 0;
+    });
+    std::vector<std::string> reasons;
+    for (const auto& letter : b.supervisor().dead_letters("bridge-b.import"))
+      reasons.push_back(letter.death.reason);
+    return reasons;
+  };
+  wait_until("all have come", [&] { return b.supervisor().snapshot().received == 3; });
+  EXPECT_THAT(reasons_once_settled(),
+              ElementsAre(testing::ContainsRegex("message 1 of stream TUOWEI2.*max-payload"),
+                          HasSubstr("key is 256 bytes"), HasSubstr("message 3")));
+
+  b.stop();
+  b.supervisor().stop();
+  b.supervisor().options().keys.clear();
+  b.supervisor().start();
+  bridge::must(js_DeleteMsg(client.jetstream(), NatsClient::kStream, 3, nullptr, nullptr), "delete");
+  b.start();
+  b.supervisor().command(control::RedriveDeadLetters{"bridge-b.import"});
+  EXPECT_THAT(reasons_once_settled(), ElementsAre(HasSubstr("key is 256 bytes"), HasSubstr("3 has left")));
+  EXPECT_EQ(b.payloads(4).back(), large);
+  b.await_exported();
+  EXPECT_EQ(client.stored_count(), 2U);
+}
+
+TEST(Carrying, a_second_host_with_one_name_carries_nothing_and_says_why) {
+  NatsServer server;
+  const NatsClient client{server};
+  Host first{"a", server.url(), {"--import", "e"}};
+  Host second{"a", server.url(), {"--import", "e", "--export", "e"}};
+  first.start();
+  second.launch();
+  for (const std::string direction : {"export", "import"})
+    await_log(second.bridge(), direction + " waits, and will try again: the name a is in use by host");
+  EXPECT_THAT(second.logs(), HasSubstr(first.supervisor().address()));
+  client.publish("tuowei2.e", "1");
+  EXPECT_THAT(first.payloads(1), ElementsAre("1"));
+  EXPECT_EQ(second.supervisor().snapshot().received, 0U);
+
+  first.stop();
+  await_log(second.bridge(), "the name a was last used by host");
+  await_log(second.bridge(), "import is running");
+  first.launch();
+  await_log(first.bridge(), "the name a is in use");
 }
 
 TEST(Carrying, what_nats_cannot_take_is_a_dead_letter_with_the_reason) {

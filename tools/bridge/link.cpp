@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "bridge/log.hpp"
+#include "bridge/name_claim.hpp"
 #include "cli/stop_signal.hpp"
 
 namespace tuowei2::bridge {
@@ -179,6 +180,7 @@ void keep_connected(const Settings& settings, std::string_view direction, const 
     Instant ready_at = kNever;
     try {
       Link link{settings, options.get()};
+      claim_name(link);
       work(link, [&] {
         ready_at = os::steady_now();
         trouble = {};
