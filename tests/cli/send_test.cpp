@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "cli_fixture.hpp"
 
 namespace tuowei2::cli_tests {
@@ -110,6 +113,25 @@ TEST_F(Cli, a_line_is_confirmed_without_waiting_for_the_next) {
                      "\n");
   wait_until("the receipt is printed", [&] { return sender.out().ends_with("\n"); });
   EXPECT_THAT(column(sender.out(), "targetCount"), ElementsAre(1));
+  sender.close_input();
+  sender.wait_for_success();
+}
+
+TEST_F(Cli, a_long_send_shows_progress_on_a_terminal) {
+  const auto terminal =
+      os::Descriptor::checked(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK), "open a terminal");
+  unlockpt(terminal.get());
+  const auto screen =
+      os::Descriptor::checked(open(ptsname(terminal.get()), O_RDWR | O_NOCTTY), "open a terminal");
+  Child sender = supervisor_.start_cli({"send", "--jsonl", "-"},
+                                       {.prepare = [&] { dup2(screen.get(), STDERR_FILENO); }});
+  std::string shown;
+  wait_until("it shows a count", [&] {
+    sender.write_input("{\"event\": \"job.new\"}\n");
+    for (char letter = 0; read(terminal.get(), &letter, 1) == 1;) shown += letter;
+    return shown.find("\x1b[K") != std::string::npos;
+  });
+  EXPECT_THAT(shown, testing::ContainsRegex("\r.*[0-9]"));
   sender.close_input();
   sender.wait_for_success();
 }

@@ -69,6 +69,19 @@ TEST_F(Sending, flush_reports_a_refusal_once) {
   client.flush();
 }
 
+TEST_F(Sending, close_reports_what_was_not_stored_and_the_destructor_logs_it) {
+  const Call call = connect(client, far);
+  client.send({.event = "e"});
+  EXPECT_THAT(error_of([&] { client.close(1ms); }).what(), HasSubstr("1 accepted message"));
+
+  FarEnd other_far{layout::ChannelKind::kSender};
+  std::optional<Client> other{config().set("connect-timeout-ms", "20").set("send-timeout", "20ms")};
+  const Call other_call = connect(*other, other_far);
+  for (int count = 0; count < 2; ++count) other->send({.event = "e"});
+  other.reset();
+  EXPECT_TRUE(logged("2 accepted message"));
+}
+
 TEST_F(Sending, a_request_gets_its_reply_from_the_next_supervisor) {
   std::optional<Call> call = connect(client, far);
   auto receipt =

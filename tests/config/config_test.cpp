@@ -197,5 +197,33 @@ TEST(Config, a_mistake_elsewhere_names_its_source) {
   EXPECT_THAT(refusal(""), HasSubstr("TUOWEI2_IDLE: \"\\u001b[2J\""));
 }
 
+TEST(Config, the_defaults_are_those_of_the_manual) {
+  const Settings settings = load({});
+  EXPECT_EQ(settings.registry_address, "127.0.0.1:9876");
+  EXPECT_EQ(settings.http_address, settings.registry_address);
+  EXPECT_EQ(
+      std::tuple(settings.segment_bytes, settings.keep_segments, settings.fsync, settings.fsync_interval),
+      std::tuple(64U << 20, 7U, Fsync::kBatch, 100ms));
+  EXPECT_EQ(std::tuple(settings.max_payload_bytes, settings.max_clients, settings.max_shm_bytes),
+            std::tuple(8U << 20, 1024U, 4UL << 30));
+  EXPECT_EQ(std::tuple(settings.dedup_window, settings.max_dedup_ids), std::tuple(2min, 1'000'000U));
+  EXPECT_EQ(settings.group_defaults,
+            (GroupSettings{.limits = {.rate = kNoRateLimit, .concurrency = kUnlimited},
+                           .max_backlog_bytes = 4UL << 30,
+                           .overflow = Overflow::kBlock,
+                           .max_waiting_keys = 250'000,
+                           .ack_timeout = 3s,
+                           .max_retry = 5,
+                           .backoff = 2s,
+                           .on_dead = OnDead::kContinue}));
+  EXPECT_TRUE(settings.allow_users.empty() && settings.allow_groups.empty());
+  EXPECT_EQ(settings.supervisor_user, "tuowei2");
+  EXPECT_EQ(std::tuple(settings.weight, settings.heartbeat_interval, settings.connect_timeout,
+                       settings.send_timeout, settings.global_concurrency),
+            std::tuple(1U, 10s, 500ms, 10s, 200U));
+  EXPECT_EQ(std::tuple(settings.idle, settings.log_level, settings.log_messages),
+            std::tuple(os::Idle::kAdaptive, LogLevel::kInfo, false));
+}
+
 }  // namespace
 }  // namespace tuowei2::config

@@ -8,6 +8,7 @@
 #include "lane.hpp"
 #include "os/mapping.hpp"
 #include "os/socket.hpp"
+#include "support/soak.hpp"
 #include "support/usage.hpp"
 
 namespace tuowei2::direct_tests {
@@ -219,8 +220,7 @@ TEST_F(Direct, a_forked_child_gets_errors_and_harms_nothing) {
 }
 
 TEST_F(Direct, coming_and_going_leaks_nothing_in_the_supervisor_or_the_peers) {
-  const char* asked = std::getenv("TUOWEI2_TEST_VISITS");
-  const int visits = asked != nullptr ? std::stoi(asked) : 200;
+  const int visits = support::is_soak() ? 10'000 : 200;
   const DirectSubscription resident =
       client_.subscribe_direct({.events = {"md.b"}}, [](const DirectMessage&) {});
   DirectPublisher feed = publish(0);
@@ -239,6 +239,41 @@ TEST_F(Direct, coming_and_going_leaks_nothing_in_the_supervisor_or_the_peers) {
     feed.send("z");
     return std::ranges::equal(usage(), before, std::less_equal{});
   });
+}
+
+TEST_F(Direct, clients_that_are_killed_leave_nothing_in_the_supervisor_or_the_peers) {
+  Child resident = fork_client([](Client& client) {
+    const DirectSubscription ear = client.subscribe_direct({.events = {"md.b"}}, [](const DirectMessage&) {});
+    const DirectPublisher feed = client.publish_direct({.event = "md.a", .ring_bytes = kSmallRing});
+    stand_by();
+  });
+  const auto only_the_resident_is_there = [&] {
+    const Snapshot state = supervisor_.snapshot();
+    return state.direct_publishers.size() == 1 && state.direct_subscribers.size() == 1;
+  };
+  const auto live_and_die = [&](int lives) {
+    for (int life = 0; life < lives; ++life) {
+      Child mayfly = fork_client([](Client& client) {
+        const DirectPoller ear = client.subscribe_direct({.events = {"md.a"}, .name = "same"});
+        DirectPublisher feed = client.publish_direct({.event = "md.b", .ring_bytes = kSmallRing});
+        if (!feed.wait_for_subscribers(1, kPatience)) return;
+        feed.send("x");
+        raise(SIGKILL);
+      });
+      ASSERT_EQ(mayfly.wait(), 128 + SIGKILL) << mayfly.err();
+    }
+    wait_until("all have gone", only_the_resident_is_there);
+  };
+  const auto usage = [&] {
+    const pid_t supervisor = supervisor_.process().pid();
+    return std::array{support::descriptor_count(resident.pid()), support::memfd_mapping_count(resident.pid()),
+                      support::descriptor_count(supervisor), support::memfd_mapping_count(supervisor)};
+  };
+  wait_until("the resident is there", only_the_resident_is_there);
+  live_and_die(1);
+  const auto before = usage();
+  live_and_die(support::is_soak() ? 10'000 : 50);
+  wait_until("all is given back", [&] { return std::ranges::equal(usage(), before, std::less_equal{}); });
 }
 
 }  // namespace

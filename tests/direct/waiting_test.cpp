@@ -2,6 +2,7 @@
 
 #include "lane.hpp"
 #include "os/socket.hpp"
+#include "support/soak.hpp"
 
 namespace tuowei2::direct_tests {
 namespace {
@@ -11,12 +12,11 @@ void busy_wait(Duration time) {
 }
 
 /// Each ping is timed around the moment at which the other side stops spinning, and some around the end of
-/// its nap. A lost wake-up leaves one unanswered. TUOWEI2_TEST_PINGS asks for a longer run.
+/// its nap. A lost wake-up leaves one unanswered.
 void ping_around_sleep(Client& client,
                        const std::function<void(DirectPoller&, const std::function<void()>&)>& read) {
-  const char* asked = std::getenv("TUOWEI2_TEST_PINGS");
-  const std::uint64_t most = asked != nullptr ? std::stoull(asked) : 10'000;
-  const Instant enough = asked != nullptr ? kNever : os::steady_now() + 2s;
+  const std::uint64_t most = support::is_soak() ? 500'000 : 10'000;  // A million over the two ways to wait.
+  const Instant enough = support::is_soak() ? kNever : os::steady_now() + 2s;
   DirectPoller poller = client.subscribe_direct({.events = {"ping"}});
   DirectPublisher pings = client.publish_direct({.event = "ping"});
   std::atomic<std::uint64_t> answered = 0;

@@ -3,6 +3,7 @@
 
 #include "process/common.hpp"
 #include "process/raw_channel.hpp"
+#include "support/soak.hpp"
 #include "support/usage.hpp"
 
 namespace tuowei2::scene {
@@ -49,7 +50,7 @@ TEST(Crashes, a_supervisor_killed_at_any_step_of_its_first_start_starts_again) {
   }
 }
 
-TEST(Crashes, ten_thousand_brief_lives_under_one_name_leave_nothing_behind) {
+TEST(Crashes, brief_lives_under_one_name_leave_nothing_behind) {
   TestScene scene{{.keys = {{"log-level", "warn"}}}};
   scene.create_group(0);
   const pid_t supervisor = scene.supervisor().process().pid();
@@ -57,13 +58,18 @@ TEST(Crashes, ten_thousand_brief_lives_under_one_name_leave_nothing_behind) {
     const Registration registration{.group = "g0", .instance = "mayfly", .patterns = patterns_of(0)};
     for (std::uint32_t life = 0; life < lives; ++life) {
       if (life % 500 == 0) scene.kill(scene.start(ConsumerRole{.name = "mayfly"}));
-      const RawChannel sender{scene.supervisor()};
-      scene.wait_until("the name is free", [&] {
-        const Status status =
-            failure_of([&] { const RawChannel instance{scene.supervisor(), registration}; });
-        if (status.code() != TUOWEI2_NAME_IN_USE) status.throw_if_failed();
-        return status.ok();
+      support::Child mayfly = support::Child::fork([&] {
+        const RawChannel sender{scene.supervisor()};
+        support::wait_until("the name is free", [&] {
+          const Status status = failure_of([&] {
+            const RawChannel instance{scene.supervisor(), registration};
+            raise(SIGKILL);
+          });
+          if (status.code() != TUOWEI2_NAME_IN_USE) status.throw_if_failed();
+          return false;
+        });
       });
+      ASSERT_EQ(mayfly.wait(), 128 + SIGKILL) << mayfly.err();
     }
     scene.wait_until("all have gone", [&] { return scene.supervisor().snapshot().clients == 0; });
   };
@@ -73,7 +79,7 @@ TEST(Crashes, ten_thousand_brief_lives_under_one_name_leave_nothing_behind) {
   const std::uint64_t memory = support::memory_bytes(supervisor);
   const std::size_t files = support::list_folder(scene.supervisor().persist_dir()).size();
 
-  live_and_die(scaled(10'000));
+  live_and_die(support::is_soak() ? 10'000 : scaled(2000));
   EXPECT_EQ(scene.supervisor().snapshot().shm_bytes, 0U);
   EXPECT_THAT(scene.group(0).instances, IsEmpty());
   EXPECT_EQ(support::memfd_mapping_count(supervisor), mappings);
@@ -156,8 +162,7 @@ TEST(Crashes, no_wake_up_is_lost_around_the_moment_of_going_to_sleep) {
     const Instant until = os::steady_now() + Duration{random() % 2 == 0 ? 0 : 30'000 + random() % 40'000};
     while (os::steady_now() < until) os::relax();
   };
-  // All the rounds take minutes, so only scripts/soak asks for them.
-  const Instant enough = std::getenv("SOAK") != nullptr ? kNever : os::steady_now() + 4s;
+  const Instant enough = support::is_soak() ? kNever : os::steady_now() + 4s;
   for (std::uint32_t round = 0; round < 1'000'000 && os::steady_now() < enough; ++round) {
     dawdle();
     scene.client().send({.event = "ping"}, round % 4 == 0 ? kHandled : SendOptions{});

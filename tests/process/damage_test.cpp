@@ -5,6 +5,7 @@
 #include "journal/tail.hpp"
 #include "model/message_view.hpp"
 #include "process/common.hpp"
+#include "support/soak.hpp"
 
 namespace tuowei2::scene {
 namespace {
@@ -93,7 +94,9 @@ TEST_F(Damage, a_last_write_torn_anywhere_is_repaired_unaided_and_its_id_is_not_
   support::copy_folder(folder(), original);
 
   const std::uint64_t batch = place.offset - sizeof(journal::BatchHeader);
-  for (std::uint64_t tear = batch; tear < place.offset + place.bytes; tear += kSanitized ? 23 : 5) {
+  const std::uint64_t usual_step = kSanitized ? 23 : 5;
+  for (std::uint64_t tear = batch; tear < place.offset + place.bytes;
+       tear += support::is_soak() ? 1 : usual_step) {
     SCOPED_TRACE(tear - batch);
     const support::TempFolder copy;
     support::copy_folder(original, copy.path());

@@ -101,6 +101,15 @@ TEST(Routing, a_name_gives_its_group_and_a_second_holder_waits_for_the_first) {
   EXPECT_EQ(scene.state("inventory-service").instances.size(), 1U);
 }
 
+TEST(Routing, a_second_holder_of_a_name_is_refused_if_the_first_stays) {
+  TestScene scene;
+  const SubscribeOptions options{.events = {"x"}, .instance = "inventory-01"};
+  const Poller first = scene.client().subscribe(options);
+  EXPECT_THAT(failure_of([&] { scene.client().subscribe(options).wait_ended(kPatience); }),
+              fails_with(TUOWEI2_NAME_IN_USE, "inventory-01"));
+  EXPECT_TRUE(first.attached());
+}
+
 TEST(Routing, a_message_waits_for_an_instance_that_declared_it_or_dies_with_its_pattern) {
   TestScene scene;
   scene.create("shop", {"paid", "shipped", "returned"});
@@ -112,6 +121,7 @@ TEST(Routing, a_message_waits_for_an_instance_that_declared_it_or_dies_with_its_
   }
   EXPECT_THAT(paid.payloads(1), ElementsAre("paid"));
   EXPECT_THAT(scene.state("shop").held_back_by, Contains(HasSubstr("shipped")));
+  scene.supervisor().wait_for_log("no live instance has declared");
 
   const auto second = scene.client().subscribe({.group = "shop", .events = {"shipped"}}, shipped.handler());
   EXPECT_THAT(shipped.payloads(1), ElementsAre("shipped"));

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "journal/tail.hpp"
 #include "process/common.hpp"
 
 namespace tuowei2::scene {
@@ -44,6 +45,18 @@ TEST(Storage, a_clean_stop_under_load_repeats_nothing) {
   }
   const checker::Verdict verdict = scene.expect_sound();
   EXPECT_EQ(verdict.runs, verdict.messages);
+}
+
+TEST(Storage, a_clean_stop_syncs_what_was_only_stored) {
+  TestScene scene{{.keys = {{"fsync-interval", "1h"}}}};
+  scene.create("all", {"x"});
+  scene.client().send({.event = "x"}, kStored);
+  scene.drop_client();
+  scene.supervisor().stop();
+  // As after a power cut, only the segments are left to believe.
+  ASSERT_EQ(std::remove((scene.supervisor().persist_dir() + '/' + journal::kTailName).c_str()), 0);
+  scene.supervisor().start();
+  EXPECT_EQ(scene.state("all").backlog, 1U);
 }
 
 TEST(Storage, a_group_starts_at_the_earliest_message_an_id_or_a_time) {
@@ -157,6 +170,18 @@ TEST(Storage, with_no_persist_dir_it_makes_a_private_one_in_the_state_folder) {
   ASSERT_EQ(stat((folder / "state/tuowei2").c_str(), &made), 0);
   EXPECT_EQ(made.st_mode & 0777, 0700U);
   client.close();
+  supervisor.signal(SIGTERM);
+  supervisor.wait_for_success();
+}
+
+TEST(Storage, with_no_persist_dir_the_state_directory_of_systemd_comes_first) {
+  const support::TempFolder folder;
+  support::make_folder(folder / "unit");
+  support::Child supervisor{
+      {support::program("tuowei2d"), "--set", "registry-address=" + folder / "socket"},
+      {.environment = {"XDG_STATE_HOME=" + folder / "state", "STATE_DIRECTORY=" + folder / "unit"}}};
+  Client{Config{}.set("registry-address", folder / "socket").set("connect-timeout-ms", "60000")}.connect();
+  EXPECT_THAT(support::list_folder(folder / "unit"), Contains(HasSubstr(journal::kTailName)));
   supervisor.signal(SIGTERM);
   supervisor.wait_for_success();
 }
