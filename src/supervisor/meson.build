@@ -11,7 +11,7 @@ subdir('http')
 supervisor = declare_dependency(
   dependencies: [kernel, config, spdlog, http],
   link_with: static_library('supervisor',
-    'descriptor_limit.cpp', 'direct_lane.cpp', 'direct_member.cpp', 'direct_registry.cpp',
-    'access.cpp', 'channel.cpp', 'log.cpp', 'persist_dir.cpp', 'registry.cpp', 'run.cpp', 'session.cpp',
-    'registry_tools.cpp', 'trace/search.cpp', 'trace/tracer.cpp',
+    'access.cpp', 'channel.cpp', 'descriptor_limit.cpp', 'direct_lane.cpp', 'direct_member.cpp', 'log.cpp',
+    'persist_dir.cpp', 'quota.cpp', 'registry.cpp', 'registry_direct.cpp', 'registry_tools.cpp', 'run.cpp',
+    'session.cpp', 'trace/search.cpp', 'trace/tracer.cpp',
     dependencies: [kernel, config, spdlog, dependency('libsystemd', include_type: 'system')]))

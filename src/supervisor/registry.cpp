@@ -123,7 +123,7 @@ void Registry::attach(std::uint64_t number, Visitor& visitor, const control::Att
       std::make_unique<Channel>(request, visitor.session.take_descriptors(), settings_.max_payload_bytes,
                                 [this, number] { closed_.push_back(number); });
   // One that is already running is never turned away by a lower limit: its ring may hold accepted messages.
-  if (!request.resume) check_room_for(channel->client(), channel->ring_bytes());
+  if (!request.resume) quota_.check_room_for(channel->client(), channel->ring_bytes());
   const os::Descriptor lock = roll_call_.lock_for(channel->id());
   control::Attached attached;
   try {
@@ -134,35 +134,11 @@ void Registry::attach(std::uint64_t number, Visitor& visitor, const control::Att
     poller_.remove(channel->process());
     throw;
   }
-  count_in(channel->client(), channel->ring_bytes());
+  quota_.add(channel->client(), channel->ring_bytes());
   std::vector<int> descriptors{channel->signal(), lock.get()};
   if (!request.resume) descriptors.push_back(channel->memory());
   visitor.channel = std::move(channel);
   visitor.session.reply(attached, descriptors);
-}
-
-void Registry::count_in(std::uint64_t client, std::size_t ring_bytes) {
-  ++channels_by_client_[client];
-  shm_bytes_ += ring_bytes;
-}
-
-void Registry::count_out(std::uint64_t client, std::size_t ring_bytes) {
-  shm_bytes_ -= ring_bytes;
-  if (--channels_by_client_[client] == 0) channels_by_client_.erase(client);
-}
-
-void Registry::check_room_for(std::uint64_t client, std::size_t ring_bytes) const {
-  if (!channels_by_client_.contains(client) && channels_by_client_.size() >= settings_.max_clients) {
-    throw Error{TUOWEI2_LIMIT,
-                fmt::format("the supervisor has max-clients ({}) clients: close one, or raise the limit",
-                            settings_.max_clients)};
-  }
-  if (shm_bytes_ + ring_bytes > settings_.max_shm_bytes) {
-    throw Error{TUOWEI2_LIMIT,
-                fmt::format("rings use {} bytes, and {} more would pass max-shm ({}): close a client, or "
-                            "raise the limit",
-                            shm_bytes_, ring_bytes, settings_.max_shm_bytes)};
-  }
 }
 
 Snapshot Registry::snapshot() const {
@@ -176,8 +152,8 @@ void Registry::complete(Snapshot& snapshot) const {
   snapshot.version = TUOWEI2_VERSION;
   snapshot.pid = ::getpid();
   snapshot.persist_dir = settings_.persist_dir;
-  snapshot.clients = channels_by_client_.size();
-  snapshot.shm_bytes = shm_bytes_;
+  snapshot.clients = quota_.clients();
+  snapshot.shm_bytes = quota_.shm_bytes();
   snapshot.max_shm_bytes = settings_.max_shm_bytes;
   for (const auto& [number, visitor] : visitors_) {
     if (visitor.channel) snapshot.in_outboxes += visitor.channel->waiting_sends();
@@ -208,7 +184,7 @@ void Registry::forget(std::uint64_t number, const std::optional<control::Refusal
   if (!visitor.channel) return;
   poller_.remove(visitor.channel->process());
   poller_.remove(visitor.channel->signal());
-  count_out(visitor.channel->client(), visitor.channel->ring_bytes());
+  quota_.remove(visitor.channel->client(), visitor.channel->ring_bytes());
 }
 
 bool Registry::tidy(Instant now) {

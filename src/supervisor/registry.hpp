@@ -9,6 +9,7 @@
 #include "supervisor/kernel.hpp"
 #include "supervisor/log.hpp"
 #include "supervisor/persist_dir.hpp"
+#include "supervisor/quota.hpp"
 #include "supervisor/session.hpp"
 #include "supervisor/trace/tracer.hpp"
 
@@ -51,17 +52,16 @@ class Registry {
   void serve(std::uint64_t number, Visitor& visitor);
   void handle(std::uint64_t number, Visitor& visitor, const control::Request& request);
   void attach(std::uint64_t number, Visitor& visitor, const control::Attach& request);
-  void attach_direct(std::uint64_t number, Visitor& visitor, const control::DirectAttach& request);
-  void forget_direct(const DirectMember& member);
-  void check_room_for(std::uint64_t client, std::size_t ring_bytes) const;
-  void count_in(std::uint64_t client, std::size_t ring_bytes);
-  void count_out(std::uint64_t client, std::size_t ring_bytes);
   void complete(Snapshot& snapshot) const;
   /// Without a refusal, the client has simply gone.
   void see_off(std::uint64_t number, const std::optional<control::Refusal>& refusal);
   void forget(std::uint64_t number, const std::optional<control::Refusal>& refusal);
   bool send_due_answers();
   void sweep(Instant now);
+
+  // registry_direct.cpp
+  void attach_direct(std::uint64_t number, Visitor& visitor, const control::DirectAttach& request);
+  void forget_direct(const DirectMember& member);
 
   // registry_tools.cpp
   /// False if the request is none of theirs.
@@ -83,8 +83,7 @@ class Registry {
   std::uint64_t last_number_ = 1;
   std::vector<std::uint64_t> answering_;
   std::vector<std::uint64_t> closed_;  // Those whose channel the kernel has finished with.
-  std::map<std::uint64_t, std::uint32_t> channels_by_client_;
-  std::uint64_t shm_bytes_ = 0;
+  Quota quota_{settings_};
   Instant next_sweep_ = kNever;
   bool accept_again_ = false;  // Clients may be waiting that no further signal will announce.
 };
