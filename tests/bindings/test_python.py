@@ -5,6 +5,7 @@ import math
 import queue
 import threading
 import weakref
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -180,3 +181,26 @@ def test_bad_input_is_refused_with_its_cause(supervisor: Process, folder: Path) 
         Client(wieght=1)
     with pytest.raises(tuowei2.NoSupervisorError, match="nobody"):
         Client(registry_address=folder / "nobody", connect_timeout_ms=1).send("e")
+
+
+def test_reply_is_the_ack_or_says_why_there_is_none(client: Client) -> None:
+    client.subscribe("g", "e", lambda one: tuowei2.ack("4.20") if one.payload else tuowei2.fatal("no item"))
+    assert client.send("e", "mug", wait="handled").reply == b"4.20"
+    for receipt, why in [
+        (client.send("e", wait="handled"), "group g did not ack: no item"),
+        (client.send("other", wait="handled"), "no group subscribes"),
+        (client.send("e", "mug", wait="stored"), "HANDLED"),
+    ]:
+        with pytest.raises(tuowei2.Error, match=why):
+            _ = receipt.reply
+
+
+def test_levels_and_times_are_taken_as_people_write_them(client: Client) -> None:
+    loose: Any = client
+    subscription = client.subscribe("g", "e", ack_timeout=timedelta(minutes=1))
+    assert subscription.take(timeout=timedelta(milliseconds=1)) == []
+    assert loose.send("e", wait="Stored", timeout=timedelta(seconds=PATIENCE)).target_count == 1
+    with pytest.raises(tuowei2.InvalidError, match="stored, durable or handled"):
+        loose.send("e", wait=True)
+    with pytest.raises(TypeError, match="seconds or a timedelta"):
+        loose.send("e", wait="stored", timeout="2s")

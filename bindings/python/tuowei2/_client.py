@@ -13,10 +13,10 @@ from . import _native
 from ._delivery import Delivery, Result, checked_result, log, result_of_failure
 from ._direct import DirectPublisher, DirectSubscriber, Notice
 from ._errors import Error
-from ._messages import Message, Payload, Receipt, Wait, receipt_of
+from ._messages import Level, Message, Payload, Receipt, level_of, receipt_of
 from ._options import Options, choice, patterns, register
 from ._subscription import Subscription
-from ._waiting import hears_signals, interruptibly, nanoseconds, number
+from ._waiting import Seconds, hears_signals, interruptibly, nanoseconds, number
 
 Handler: TypeAlias = Callable[[Delivery], Result | None]
 
@@ -60,7 +60,7 @@ class Client:
         dedup_id: str = "",
         headers: Mapping[str, str] | None = None,
         wait: None = None,
-        timeout: float | None = None,
+        timeout: Seconds | None = None,
     ) -> None: ...
     @overload
     def send(
@@ -72,8 +72,8 @@ class Client:
         trace_id: str = "",
         dedup_id: str = "",
         headers: Mapping[str, str] | None = None,
-        wait: Wait,
-        timeout: float | None = None,
+        wait: Level,
+        timeout: Seconds | None = None,
     ) -> Receipt: ...
     def send(
         self,
@@ -84,8 +84,8 @@ class Client:
         trace_id: str = "",
         dedup_id: str = "",
         headers: Mapping[str, str] | None = None,
-        wait: Wait | None = None,
-        timeout: float | None = None,
+        wait: Level | None = None,
+        timeout: Seconds | None = None,
     ) -> Receipt | None:
         """Returns once the message is accepted, or with a receipt once it has reached `wait`."""
         fields = (event, payload, key, trace_id, dedup_id, headers)
@@ -101,11 +101,11 @@ class Client:
         return _native.try_send(self._handle, message)
 
     def send_batch(
-        self, messages: Iterable[Message], *, wait: Wait | None = None, timeout: float | None = None
+        self, messages: Iterable[Message], *, wait: Level | None = None, timeout: Seconds | None = None
     ) -> list[Receipt]:
         """Sends in order, and stops at the first failure, whose `accepted` says how many went."""
         batch = tuple(messages)
-        arguments = (self._handle, batch, wait or 0, nanoseconds("timeout", timeout))
+        arguments = (self._handle, batch, level_of(wait), nanoseconds("timeout", timeout))
         if self._attached:
             receipts = _native.send_batch(*arguments, hears_signals())
         else:
@@ -113,7 +113,7 @@ class Client:
             self._attached |= bool(batch)
         return [receipt_of(fields) for fields in receipts]
 
-    def flush(self, timeout: float | None = None) -> None:
+    def flush(self, timeout: Seconds | None = None) -> None:
         """Waits until all that was accepted is stored, and raises if some was not."""
         _native.flush(self._handle, nanoseconds("timeout", timeout), hears_signals())
 
@@ -179,7 +179,7 @@ class Client:
         handle = interruptibly(_native.subscribe_direct, self._handle, patterns(events), name, chosen)
         return DirectSubscriber(handle, on_notice)
 
-    def close(self, timeout: float | None = None) -> None:
+    def close(self, timeout: Seconds | None = None) -> None:
         """Closes its subscriptions, flushes, and hangs up. It is closed even if this raises."""
         timeout_ns = nanoseconds("timeout", timeout)
         self._begin_close(threading.current_thread())

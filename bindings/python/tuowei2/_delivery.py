@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from . import _native
 from ._errors import Code, Error, UndecodableError
-from ._waiting import nanoseconds
+from ._waiting import Seconds, nanoseconds
 
 _T = TypeVar("_T")
 _ACK, _RETRY, _FATAL = range(3)
@@ -37,7 +37,7 @@ def retry(reason: str = "") -> Result:
     return Result(_RETRY, _encoded(reason))
 
 
-def retry_after(seconds: float, reason: str = "") -> Result:
+def retry_after(seconds: Seconds, reason: str = "") -> Result:
     return Result(_RETRY, _encoded(reason), nanoseconds("the delay", seconds))
 
 
@@ -107,7 +107,7 @@ class Delivery:
     def json(self) -> Any:  # noqa: ANN401 - as json.loads
         return self.decode(json.loads)
 
-    def extend(self, seconds: float) -> None:
+    def extend(self, seconds: Seconds) -> None:
         """Makes the ack window end this long from now."""
         _native.extend(self._handle, nanoseconds("the time", seconds))
 

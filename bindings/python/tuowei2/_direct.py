@@ -9,7 +9,7 @@ from . import _native
 from ._delivery import log
 from ._errors import ClosedError, Code, error_of
 from ._messages import Payload
-from ._waiting import NONE, interruptibly, nanoseconds, slices
+from ._waiting import NONE, Seconds, interruptibly, nanoseconds, slices
 
 _READ_AHEAD = 1024
 
@@ -56,19 +56,19 @@ class _End:
 class DirectPublisher(_End):
     """Made by Client.publish_direct. After it closes, subscribers still read all that was sent."""
 
-    def wait_for_subscribers(self, count: int = 1, timeout: float | None = None) -> bool:
+    def wait_for_subscribers(self, count: int = 1, timeout: Seconds | None = None) -> bool:
         return any(_native.wait_for_subscribers(self._handle, count, ns) for ns in slices(timeout))
 
     def try_send(self, payload: Payload) -> bool:
         """False, at once, while a blocking subscriber is a whole ring behind."""
         return _native.direct_send(self._handle, payload, NONE)
 
-    def send(self, payload: Payload, timeout: float | None = None) -> None:
+    def send(self, payload: Payload, timeout: Seconds | None = None) -> None:
         """Waits for room up to the timeout, or send-timeout, and then raises NotSentError."""
         if not _native.direct_send(self._handle, payload, NONE):
             interruptibly(self._send_waiting, payload, timeout)
 
-    def _send_waiting(self, payload: Payload, timeout: float | None) -> None:
+    def _send_waiting(self, payload: Payload, timeout: Seconds | None) -> None:
         _native.direct_send(self._handle, payload, abs(nanoseconds("timeout", timeout)))  # 0 s is 1 ns.
 
 
@@ -89,7 +89,7 @@ class DirectSubscriber(_End):
             except ClosedError:
                 return
 
-    def take(self, most: int = 1024, timeout: float | None = None) -> list[DirectMessage]:
+    def take(self, most: int = 1024, timeout: Seconds | None = None) -> list[DirectMessage]:
         """Waits for up to `most` messages. Empty after the timeout, or if on_notice closes it."""
         if most < 1:
             raise error_of(Code.INVALID, "most must be at least 1")

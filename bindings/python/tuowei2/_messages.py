@@ -5,7 +5,9 @@ from __future__ import annotations
 import enum
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+from ._errors import Code, error_of
 
 if TYPE_CHECKING:
     from ._native import ReceiptFields
@@ -31,6 +33,18 @@ class Wait(enum.IntEnum):
     HANDLED = 3
 
 
+Level: TypeAlias = Wait | Literal["stored", "durable", "handled"]
+
+
+def level_of(wait: Level | None) -> int:
+    """As the C API counts them."""
+    if wait is None or isinstance(wait, Wait):
+        return wait or 0
+    if isinstance(wait, str) and wait.upper() in Wait.__members__:
+        return Wait[wait.upper()]
+    raise error_of(Code.INVALID, f"wait must be a tuowei2.Wait, or stored, durable or handled, not {wait!r}")
+
+
 class Fate(enum.IntEnum):
     ACKED = 1
     DEAD = 2
@@ -53,6 +67,23 @@ class Receipt(NamedTuple):
     processing_time: float
     """In seconds. This and the outcomes are given at Wait.HANDLED."""
     outcomes: list[Outcome]
+
+    @property
+    def reply(self) -> bytes:
+        """That of the first group that acked. If none did, this raises and says why."""
+        for outcome in self.outcomes:
+            if outcome.fate is Fate.ACKED:
+                return outcome.text
+        if self.outcomes:
+            group, _, reason = self.outcomes[0]
+            why = f"group {group} did not ack: {reason.decode(errors='replace')}"
+        elif self.duplicate:
+            why = "it went to the first send with this dedup id"
+        elif self.target_count:
+            raise error_of(Code.INVALID, "there is no reply: send with Wait.HANDLED to wait for one")
+        else:
+            why = "no group subscribes to the event"
+        raise error_of(Code.NOT_FOUND, f"there is no reply: {why}")
 
 
 def receipt_of(fields: ReceiptFields) -> Receipt:

@@ -7,11 +7,11 @@ from typing import Literal, TypedDict
 from . import _native
 from ._delivery import Delivery, Result, log
 from ._errors import Code, error_of
-from ._waiting import nanoseconds, number
+from ._waiting import Seconds, nanoseconds, number
 
 
 class Options(TypedDict, total=False):
-    """Times are in seconds, and math.inf is unlimited."""
+    """A time is seconds or a timedelta, and math.inf is unlimited."""
 
     instance: str
     weight: int
@@ -21,9 +21,9 @@ class Options(TypedDict, total=False):
     group_concurrency: float
     group_rate: float
     group_burst: int
-    ack_timeout: float
+    ack_timeout: Seconds
     max_retry: float
-    backoff: float
+    backoff: Seconds
     on_dead: Literal["continue", "hold"]
     max_backlog_bytes: int
     overflow: Literal["block", "drop"]
@@ -31,7 +31,7 @@ class Options(TypedDict, total=False):
     temporary: bool
     start: Literal["now", "earliest"] | int | datetime
     keep_patterns: bool
-    heartbeat_interval: float
+    heartbeat_interval: Seconds
     stop_after: int
     on_dead_letter: Callable[[Delivery, int, str], object]
     """Called with the message, its attempts and the reason."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 from . import _native
 from ._delivery import Delivery, retry
 from ._errors import ClosedError, ForkedError
-from ._waiting import interruptibly, slices
+from ._waiting import Seconds, interruptibly, slices
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -63,7 +63,7 @@ class Subscription:
         if delivery := self._in_loops.get(caller):  # Or closing would wait for its own caller.
             _hand_back(delivery)
 
-    def take(self, most: int = 1, timeout: float | None = None) -> list[Delivery]:
+    def take(self, most: int = 1, timeout: Seconds | None = None) -> list[Delivery]:
         """Starts up to `most` deliveries, for you to settle. Empty after the timeout or the end."""
         for time_ns in slices(timeout):
             with self._taking:
@@ -79,11 +79,11 @@ class Subscription:
         """Whether it is closed or closing, or `stop_after` deliveries have their results."""
         return self._closed or _native.wait_ended(self._handle, 0)
 
-    def wait_attached(self, timeout: float | None = None) -> bool:
+    def wait_attached(self, timeout: Seconds | None = None) -> bool:
         """Waits until a supervisor has it. False if the time runs out."""
         return any(_native.wait_attached(self._handle, time_ns) for time_ns in slices(timeout))
 
-    def wait(self, timeout: float | None = None) -> bool:
+    def wait(self, timeout: Seconds | None = None) -> bool:
         """Waits until it has ended. False if the time runs out."""
         return any(_native.wait_ended(self._handle, time_ns) for time_ns in slices(timeout))
 

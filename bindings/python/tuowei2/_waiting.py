@@ -5,9 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from typing import TypeVar, TypeVarTuple
+from datetime import timedelta
+from typing import TypeAlias, TypeVar, TypeVarTuple
 
 from ._errors import Code, error_of
+
+Seconds: TypeAlias = float | timedelta
 
 NONE = -1
 UNLIMITED = 2**63 - 1
@@ -26,13 +29,19 @@ def number(name: str, value: float | None, scale: int = 1) -> int:
     return math.ceil(min(value * scale, UNLIMITED)) or NONE
 
 
-def nanoseconds(name: str, seconds: float | None) -> int:
-    return number(name, seconds, 10**9)
+def _in_seconds(name: str, given: Seconds) -> float:
+    if isinstance(given, str):
+        raise TypeError(f"{name} must be a number of seconds or a timedelta, not {given!r}")
+    return given.total_seconds() if isinstance(given, timedelta) else given
 
 
-def slices(timeout: float | None) -> Iterator[int]:
+def nanoseconds(name: str, seconds: Seconds | None) -> int:
+    return 0 if seconds is None else number(name, _in_seconds(name, seconds), 10**9)
+
+
+def slices(timeout: Seconds | None) -> Iterator[int]:
     """Cuts a wait into short ones, in nanoseconds, between which Python runs its signal handlers."""
-    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    deadline = math.inf if timeout is None else time.monotonic() + _in_seconds("timeout", timeout)
     while (left := deadline - time.monotonic()) > _SLICE_SECONDS:
         yield int(_SLICE_SECONDS * 1e9)
     yield int(left * 1e9) if left > 0 else 0

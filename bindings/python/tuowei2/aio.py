@@ -13,9 +13,9 @@ from . import _client, _direct, _native, _subscription
 from ._delivery import ACK, Delivery, Result, checked_result, log, result_of_failure, retry
 from ._direct import DirectMessage, Notice
 from ._errors import Error
-from ._messages import Message, Payload, Receipt, Wait, receipt_of
+from ._messages import Level, Message, Payload, Receipt, level_of, receipt_of
 from ._options import Options
-from ._waiting import nanoseconds
+from ._waiting import Seconds, nanoseconds
 
 __all__ = ["Client", "DirectPublisher", "DirectSubscriber", "Subscription"]
 
@@ -122,7 +122,7 @@ class DirectPublisher(_Closing):
                 if await _to_the_end(lambda: self._plain.wait_for_subscribers(count, 0.05)):
                     return
 
-    async def send(self, payload: Payload, timeout: float | None = None) -> None:
+    async def send(self, payload: Payload, timeout: Seconds | None = None) -> None:
         async with self._turn:
             if not self._plain.try_send(payload):
                 await _to_the_end(lambda: self._plain.send(payload, timeout))
@@ -184,7 +184,7 @@ class Client(_Closing):
         dedup_id: str = "",
         headers: Mapping[str, str] | None = None,
         wait: None = None,
-        timeout: float | None = None,
+        timeout: Seconds | None = None,
     ) -> None: ...
     @overload
     async def send(
@@ -196,8 +196,8 @@ class Client(_Closing):
         trace_id: str = "",
         dedup_id: str = "",
         headers: Mapping[str, str] | None = None,
-        wait: Wait,
-        timeout: float | None = None,
+        wait: Level,
+        timeout: Seconds | None = None,
     ) -> Receipt: ...
     async def send(
         self,
@@ -208,8 +208,8 @@ class Client(_Closing):
         trace_id: str = "",
         dedup_id: str = "",
         headers: Mapping[str, str] | None = None,
-        wait: Wait | None = None,
-        timeout: float | None = None,
+        wait: Level | None = None,
+        timeout: Seconds | None = None,
     ) -> Receipt | None:
         message = Message(event, payload, key, trace_id or _trace_id.get(), dedup_id, headers)
         if wait is None:
@@ -220,10 +220,10 @@ class Client(_Closing):
 
         answer: concurrent.futures.Future[_native.ReceiptFields | Error] = concurrent.futures.Future()
         answer.set_running_or_notify_cancel()  # The library answers even if nobody waits any more.
-        handle, timeout_ns = self._plain._handle, nanoseconds("timeout", timeout)
+        handle, level, timeout_ns = self._plain._handle, level_of(wait), nanoseconds("timeout", timeout)
 
         def start(*, may_wait: bool) -> bool:
-            return _native.send_async(handle, message, wait, timeout_ns, answer.set_result, may_wait)
+            return _native.send_async(handle, message, level, timeout_ns, answer.set_result, may_wait)
 
         async with self._turn:
             if not (self._plain._attached and start(may_wait=False)):
@@ -233,7 +233,7 @@ class Client(_Closing):
             raise fields
         return receipt_of(fields)
 
-    async def flush(self, timeout: float | None = None) -> None:
+    async def flush(self, timeout: Seconds | None = None) -> None:
         await asyncio.to_thread(self._plain.flush, timeout)
 
     async def subscribe(
@@ -262,6 +262,6 @@ class Client(_Closing):
             )
         )
 
-    async def close(self, timeout: float | None = None) -> None:
+    async def close(self, timeout: Seconds | None = None) -> None:
         self._plain._begin_close(asyncio.current_task())
         await asyncio.to_thread(self._plain.close, timeout)
