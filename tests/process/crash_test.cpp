@@ -84,7 +84,8 @@ TEST(Crashes, brief_lives_under_one_name_leave_nothing_behind) {
   EXPECT_THAT(scene.group(0).instances, IsEmpty());
   EXPECT_EQ(support::memfd_mapping_count(supervisor), mappings);
   // The journal may have begun another segment.
-  EXPECT_LE(support::descriptor_count(supervisor), descriptors + 2);
+  scene.wait_until("all are closed",
+                   [&] { return support::descriptor_count(supervisor) <= descriptors + 2; });
   EXPECT_LE(support::list_folder(scene.supervisor().persist_dir()).size(), files + 2);
   if (!kSanitized) {
     EXPECT_LE(support::memory_bytes(supervisor), memory + (2U << 20));
@@ -92,25 +93,25 @@ TEST(Crashes, brief_lives_under_one_name_leave_nothing_behind) {
 }
 
 TEST(Crashes, stopping_a_client_the_supervisor_or_both_past_every_timeout_harms_nothing) {
-  constexpr Duration kStop = 1200ms;
+  constexpr Duration kPastEviction = 3 * kSafeHeartbeat + 500ms;
   TestScene scene;
   scene.create_group(0, {.ack_timeout = 200ms, .max_retry = 0});
-  const ConsumerRole role{.concurrency = 4, .heartbeat_interval = 250ms};
+  const ConsumerRole role{.concurrency = 4, .heartbeat_interval = kSafeHeartbeat};
   const std::vector<Worker*> consumers{&scene.start(role), &scene.start(role)};
   Worker& sender =
       scene.start(SenderRole{.threads = 2, .gap = 1ms, .most_work = 1ms, .most_filler_bytes = 4000},
                   {.environment = {"TUOWEI2_SEND_TIMEOUT=200ms"}});
   support::Child& supervisor = scene.supervisor().process();
-  const auto stop_for_long = [&](const std::vector<support::Child*>& processes) {
+  const auto stop_for = [&](Duration time, const std::vector<support::Child*>& processes) {
     scene.wait_for_ends(scene.record().count<checker::Ended>() + 100);
     for (const support::Child* process : processes) process->stop();
-    std::this_thread::sleep_for(kStop);
+    std::this_thread::sleep_for(time);
     // The supervisor wakes first, and so sees the others' silence.
     for (const support::Child* process : processes) process->signal(SIGCONT);
   };
-  stop_for_long({&sender.child});
-  stop_for_long({&supervisor});
-  stop_for_long({&supervisor, &sender.child, &consumers[0]->child, &consumers[1]->child});
+  stop_for(1s, {&sender.child});
+  stop_for(kPastEviction, {&supervisor});
+  stop_for(kPastEviction, {&supervisor, &sender.child, &consumers[0]->child, &consumers[1]->child});
   scene.wait_for_ends(scene.record().count<checker::Ended>() + 100);
 
   scene.expect_sound();
