@@ -28,12 +28,31 @@ inline std::atomic_ref<FrameHeader> frame_at(const std::byte* place) {
   return shared(*reinterpret_cast<const FrameHeader*>(place));
 }
 
+/// Such frames are bound by how fast lines change cores, and their reader may want only some of the lines.
+constexpr bool spans_a_few_lines(std::size_t stride) { return stride > 128 && stride <= 512; }
+
+/// Fetches a later frame's header: far enough ahead to cover a miss, but not into lines still being written.
+[[gnu::always_inline]] inline void prepare_to_read(const std::byte* next_frame, std::size_t stride) {
+  if (spans_a_few_lines(stride)) {
+    __builtin_prefetch(next_frame + 8 * stride, 0, 0);  // Not to be kept: the writer will want it back.
+  } else {
+    __builtin_prefetch(next_frame + std::min<std::size_t>(64 * stride, 8192));
+  }
+}
+
 /// Takes lines back from their last reader before they are written, so that stores do not queue up behind
 /// them. The second mapping covers the ring's end.
 [[gnu::always_inline]] inline void prepare_to_write(const std::byte* next_frame, std::size_t stride) {
   constexpr std::size_t kAheadBytes = 4096;
+  constexpr std::size_t kBurstBytes = 1024;
   const std::byte* end = next_frame + kAheadBytes;
-  for (const std::byte* line = end - std::min<std::size_t>(stride, 512); line < end; line += 64) {
+  std::size_t bytes = std::min<std::size_t>(stride, 512);
+  if (spans_a_few_lines(stride)) {  // A burst now and then is faster than a few lines each time.
+    if (reinterpret_cast<std::uintptr_t>(end) % kBurstBytes >= stride) return;
+    bytes = kBurstBytes;
+    end += kBurstBytes;
+  }
+  for (const std::byte* line = end - bytes; line < end; line += 64) {
 #if defined(__x86_64__)
     asm volatile("prefetchw %0" : : "m"(*line));  // The builtin needs a flag that users may not pass.
 #else
@@ -128,8 +147,7 @@ struct DirectRun {
       const std::span payload{frame + sizeof header, payload_bytes};
       next = frame += direct_stride(payload_bytes);
       sequence = number + 1;
-      // Far enough ahead to cover a miss to memory, but with small frames not into lines still being written.
-      __builtin_prefetch(frame + std::min<std::size_t>(64 * direct_stride(payload_bytes), 8192));
+      prepare_to_read(frame, direct_stride(payload_bytes));
       take(payload, number);
     }
   }
