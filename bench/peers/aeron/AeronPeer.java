@@ -2,20 +2,29 @@ import io.aeron.Aeron;
 import io.aeron.ExclusivePublication;
 import io.aeron.Image;
 import io.aeron.Subscription;
+import io.aeron.archive.Archive;
+import io.aeron.archive.ArchiveThreadingMode;
+import io.aeron.archive.ArchivingMediaDriver;
+import io.aeron.archive.client.AeronArchive;
+import io.aeron.archive.codecs.SourceLocation;
+import io.aeron.archive.status.RecordingPos;
 import io.aeron.driver.MediaDriver;
 import io.aeron.driver.ThreadingMode;
 import io.aeron.logbuffer.BufferClaim;
 import io.aeron.logbuffer.FragmentHandler;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.function.LongSupplier;
 import org.agrona.DirectBuffer;
 import org.agrona.MutableDirectBuffer;
 import org.agrona.concurrent.BackoffIdleStrategy;
 import org.agrona.concurrent.UnsafeBuffer;
+import org.agrona.concurrent.status.CountersReader;
 
 /**
- * The direct rows on Aeron IPC. The receiver's process also runs the driver. Each round ends with a short
- * message, which the receiver answers with its counts. All rounds but the last only warm the JVM.
+ * The direct rows on Aeron IPC, and `managed` with Aeron Archive. The receiver's process also runs the driver and
+ * the archive. Each round ends with a short message, which the receiver answers with its counts once all before it
+ * is recorded. All rounds but the last only warm the JVM.
  */
 public final class AeronPeer {
   private static final int COUNTS_BYTES = 16;
@@ -29,6 +38,7 @@ public final class AeronPeer {
   private final UnsafeBuffer body;
   private final BufferClaim claim = new BufferClaim();
 
+  private LongSupplier recordedPosition = () -> Long.MAX_VALUE;
   private long received;
   private long errors;
   private boolean hasCounts;
@@ -45,26 +55,54 @@ public final class AeronPeer {
     in = subscription.imageAtIndex(0);
   }
 
-  public static void main(String[] arguments) {
+  public static void main(String[] arguments) throws Exception {
     boolean sends = arguments[0].equals("send");
     String folder = arguments[4] + "/driver";
-    try (MediaDriver driver = sends ? null : launchDriver(folder);
+    String archive = arguments[1].equals("journal") ? arguments[5] : null;
+    try (AutoCloseable driver = sends ? null : launchDriver(folder, archive);
         Aeron aeron = Aeron.connect(new Aeron.Context().aeronDirectoryName(folder).driverTimeoutMs(30_000))) {
       AeronPeer peer = new AeronPeer(aeron, sends, arguments[1].equals("latency"), Integer.parseInt(arguments[2]));
       if (sends) {
-        peer.lead(arguments[3]);
+        peer.lead(arguments[3], archive);
       } else {
+        if (archive != null) peer.record(aeron);
         peer.follow();
       }
     }
   }
 
-  private static MediaDriver launchDriver(String folder) {
-    return MediaDriver.launch(
+  private static AutoCloseable launchDriver(String folder, String archive) {
+    MediaDriver.Context driver =
         new MediaDriver.Context()
             .aeronDirectoryName(folder)
             .threadingMode(ThreadingMode.SHARED)
-            .sharedIdleStrategy(new BackoffIdleStrategy()));
+            .sharedIdleStrategy(new BackoffIdleStrategy());
+    if (archive == null) return MediaDriver.launch(driver);
+    return ArchivingMediaDriver.launch(
+        driver,
+        new Archive.Context()
+            .aeronDirectoryName(folder)
+            .archiveDirectoryName(archive)
+            .threadingMode(ArchiveThreadingMode.SHARED)
+            .controlChannelEnabled(false)
+            .archiveClientContext(archiveClient())
+            .replicationChannel("aeron:udp?endpoint=127.0.0.1:0")); // Required, and never opened.
+  }
+
+  private static AeronArchive.Context archiveClient() {
+    return new AeronArchive.Context().controlRequestChannel("aeron:ipc").controlResponseChannel("aeron:ipc");
+  }
+
+  /** The recording joins where this end stands, at the start, because it has read nothing yet. */
+  private void record(Aeron aeron) {
+    AeronArchive.connect(archiveClient().aeron(aeron)).startRecording("aeron:ipc", 1, SourceLocation.LOCAL);
+    CountersReader counters = aeron.countersReader();
+    int found;
+    while ((found = RecordingPos.findCounterIdBySession(counters, in.sessionId(), Aeron.NULL_VALUE)) < 0) {
+      Thread.yield();
+    }
+    int counter = found;
+    recordedPosition = () -> counters.getCounterValue(counter);
   }
 
   /** On two cores, a stream that spins starves the driver. */
@@ -106,6 +144,7 @@ public final class AeronPeer {
             if (roundTrips) publish(received);
           } else {
             stopped = length == STOP_BYTES;
+            while (!stopped && recordedPosition.getAsLong() < header.position()) Thread.yield();
             if (!stopped) publishCounts();
             received = 0;
           }
@@ -134,11 +173,14 @@ public final class AeronPeer {
     }
   }
 
-  private void lead(String row) {
+  private void lead(String row, String archive) throws Exception {
     long[] times = new long[roundTrips ? 1_000_000 : 0];
-    for (int round = 0; round < 20; ++round) runRound(50_000_000, times);
+    // A longer recording would fill the page cache, and time the kernel's writeback.
+    long nanoseconds = archive == null ? 500_000_000 : 250_000_000;
+    for (int round = 0; round < 20; ++round) runRound(archive == null ? 50_000_000 : 25_000_000, times);
+    if (archive != null) new ProcessBuilder(System.getenv("SETTLE"), archive, "800").inheritIO().start().waitFor();
     long began = System.nanoTime();
-    long sent = runRound(1_000_000_000, times);
+    long sent = runRound(nanoseconds, times);
     double seconds = (answeredAt - began) / 1e9;
 
     String figures = "\"per_second\":" + Math.round(sent / seconds);
