@@ -20,7 +20,7 @@ enum ClientWaiting : std::uint32_t {
 
 // order[wake]: a side about to sleep sets its `waiting` word, then looks for work once more. The other side
 // publishes or releases, then reads that word, clears it and rings. All four steps are seq_cst, or both could
-// miss the other.
+// miss the other. Only a client that publishes leaves the fence out: order[nap].
 struct ChannelHeader {
   // Written once, by the supervisor that made the channel. For tools: no supervisor reads them.
   std::uint64_t magic;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -15,6 +16,11 @@ inline constexpr std::uint32_t kLayoutVersion = 1;
 inline constexpr std::size_t kLineBytes = 128;
 inline constexpr std::size_t kPageBytes = 4096;
 inline constexpr std::size_t kFrameAlignment = 8;
+
+// order[nap]: a writer publishes, then reads whether its reader sleeps, with no fence between. Each may miss
+// the other, so a reader that has said that it sleeps looks once more after this long. That is far longer
+// than a processor holds a store back, which is about a cache miss.
+inline constexpr std::chrono::milliseconds kNap{1};
 
 constexpr std::size_t round_up(std::size_t bytes, std::size_t power_of_two) {
   return (bytes + power_of_two - 1) & ~(power_of_two - 1);
@@ -41,18 +47,27 @@ enum class Intent : std::uint8_t { kRead, kWrite };
 /// For one who streams through memory that another core or the disk had last: having just passed `bytes` that
 /// end at `end`, asks for as many lines kAheadBytes further on. A prefetch outside the mapping does no harm.
 template <Intent kIntent, std::size_t kAheadBytes>
-void prefetch_ahead(const std::byte* end, std::size_t bytes) {
-  const std::size_t wanted = bytes < kAheadBytes ? bytes : kAheadBytes;
-  for (std::size_t offset = kAheadBytes - wanted; offset < kAheadBytes; offset += kCacheLineBytes) {
-    __builtin_prefetch(end + offset, kIntent == Intent::kWrite ? 1 : 0);
-    asm volatile("");  // Otherwise g++ sees a function with no effect, and deletes each call.
-  }
+[[gnu::always_inline]] inline void prefetch_ahead(const std::byte* end, std::size_t bytes) {
+  constexpr std::size_t kStepBytes = 4 * kCacheLineBytes;  // One step covers a usual message.
+  std::size_t passed = 0;
+  do {
+    passed += kStepBytes;
+    for (std::size_t line = 0; line < kStepBytes; line += kCacheLineBytes)
+      __builtin_prefetch(end + kAheadBytes - passed + line, kIntent == Intent::kWrite ? 1 : 0);
+    asm volatile("");  // Otherwise g++ sees a loop with no effect, and deletes it.
+  } while (passed < bytes && passed < kAheadBytes);
 }
 
 /// Atomic access to a word that another process may touch.
 template <class Word>
 std::atomic_ref<Word> shared(const Word& word) {
   return std::atomic_ref<Word>{const_cast<Word&>(word)};
+}
+
+/// A value that stays the same, whatever the word's writer does next.
+template <class Word>
+[[gnu::always_inline]] inline Word read_once(const Word& word) {
+  return shared(word).load(std::memory_order_relaxed);
 }
 
 }  // namespace tuowei2::layout

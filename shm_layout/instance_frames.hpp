@@ -7,6 +7,8 @@
 // has no kStart. All four steps are seq_cst, or one message could start on two instances.
 #pragma once
 
+#include <bit>
+
 #include "shm_layout/channel.hpp"
 #include "shm_layout/message.hpp"
 
@@ -54,13 +56,30 @@ struct Attempt {
   std::uint16_t retry_count;  // Its low 16 bits.
 };
 
+/// A whole frame with nothing but an Attempt, as nearly all that go up are.
+struct BareFrame {
+  FrameHeader header;
+  Attempt attempt;
+
+  // Its writer could still change it, so each of these reads it once.
+  bool is(InstanceFrame kind) const {
+    return std::bit_cast<std::uint64_t>(read_once(header)) ==
+           std::bit_cast<std::uint64_t>(FrameHeader{sizeof(BareFrame), kind});
+  }
+  /// Only what names a flight.
+  Attempt echo() const { return {.serial = read_once(attempt.serial), .ticket = read_once(attempt.ticket)}; }
+  bool echoes(const Attempt& other) const {
+    return read_once(attempt.serial) == other.serial && read_once(attempt.ticket) == other.ticket;
+  }
+};
+
 struct TimedAttempt {
   Attempt attempt;
   std::int64_t time_ns;
 };
 
 static_assert(sizeof(DeliverFrame) == 16 && sizeof(DeadLetterFrame) == 8 && sizeof(Attempt) == 16 &&
-              sizeof(TimedAttempt) == 24);
+              sizeof(BareFrame) == 24 && sizeof(TimedAttempt) == 24);
 
 /// Written by the supervisor: for each ticket, the serial of its last superseded delivery.
 struct SupersededBoard {

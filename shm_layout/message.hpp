@@ -33,6 +33,18 @@ struct MessageHeader {
 static_assert(sizeof(MessageHeader) == 32);
 static_assert(offsetof(MessageHeader, id) == 8 && offsetof(MessageHeader, payload_bytes) == 24);
 
+/// What a sender wrote in the header at `start`, with each byte read once.
+[[gnu::always_inline]] inline MessageHeader sender_fields(const std::byte* start) {
+  const auto& header = *reinterpret_cast<const MessageHeader*>(start);
+  return {.flags = read_once(header.flags),
+          .trace_bytes = read_once(header.trace_bytes),
+          .dedup_bytes = read_once(header.dedup_bytes),
+          .payload_bytes = read_once(header.payload_bytes),
+          .headers_bytes = read_once(header.headers_bytes),
+          .event_bytes = read_once(header.event_bytes),
+          .key_bytes = read_once(header.key_bytes)};
+}
+
 /// From the header's first byte to the last of the header pairs.
 constexpr std::size_t message_bytes(const MessageHeader& header) {
   return sizeof header + header.payload_bytes + header.event_bytes + header.key_bytes + header.trace_bytes +

@@ -5,6 +5,7 @@
 // A body over kMaxInlineBytes goes to the spill area, whose pages cost nothing until one does.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 
@@ -73,16 +74,22 @@ class RingWriter {
     return limit_ - position_ >= bytes;
   }
 
-  /// Pass seq_cst where a later load must not overtake this: order[wake] and order[start].
-  void publish(std::memory_order order = std::memory_order_release) {
+  /// Pass seq_cst where a later load must not overtake this: order[start].
+  [[gnu::always_inline]] void publish(std::memory_order order = std::memory_order_release) {
     // order[frame-filled]: otherwise the reader could see a half-written frame.
     shared(memory_.cursors->written_bytes).store(position_, order);
   }
 
   /// Call after claiming `bytes`, so that later frames find their lines ready.
   template <std::size_t kAheadBytes>
-  void prefetch(std::size_t bytes) const {
+  [[gnu::always_inline]] void prefetch(std::size_t bytes) const {
     prefetch_ahead<Intent::kWrite, kAheadBytes>(memory_.at(position_), bytes);
+  }
+
+  /// The same, for frames of up to a line.
+  template <std::size_t kAheadBytes>
+  [[gnu::always_inline]] void prefetch_line() const {
+    __builtin_prefetch(memory_.at(position_) + kAheadBytes, 1);
   }
 
   std::uint64_t position() const { return position_; }
@@ -169,27 +176,45 @@ class RingReader {
   }
 
   /// The next frame among those that refresh() saw. Nothing if there is none, or if it is damaged().
-  std::optional<Frame> peek() {
+  [[gnu::always_inline]] std::optional<Frame> peek() {
     if (position_ == written_) return std::nullopt;
+    const Frame frame = peek_inline();
+    if (frame.body.data() == nullptr) [[unlikely]]
+      return damage();
+    if ((frame.kind & kSpilled) != 0) [[unlikely]]
+      return follow_spill(frame);
+    return Frame{frame.kind, {frame.body.data(), frame.body.size()}, frame.end};
+  }
+
+  /// The same for a tight loop, which leaves the rest to peek(): a spilled frame keeps kSpilled in its kind,
+  /// and none or a damaged one has kind 0.
+  [[gnu::always_inline]] Frame peek_inline() const {
+    if (position_ == written_) return {};
     const std::byte* start = memory_.at(position_);
-    const FrameHeader header =
-        shared(*reinterpret_cast<const FrameHeader*>(start)).load(std::memory_order_relaxed);
+    const FrameHeader header = read_once(*reinterpret_cast<const FrameHeader*>(start));
     const std::size_t body_bytes = std::size_t{header.size_bytes} - sizeof header;
     const std::size_t stride = round_up(header.size_bytes, kFrameAlignment);
     if (body_bytes > kMaxInlineBytes || stride > unread_bytes()) [[unlikely]]
-      return damage();
-    const Frame frame{header.kind, {start + sizeof header, body_bytes}, position_ + stride};
-    if ((header.kind & kSpilled) != 0) [[unlikely]]
-      return follow_spill(frame);
-    return frame;
+      return {};
+    return {header.kind, {start + sizeof header, body_bytes}, position_ + stride};
   }
 
   void pop(const Frame& frame) { position_ = frame.end; }
 
+  /// What is unread before the ring's end, as if it were all frames of one size. The caller checks that.
+  template <class Whole>
+  std::span<const Whole> peek_as() const {
+    const std::byte* start = memory_.at(position_);
+    const std::size_t bytes =
+        std::min<std::size_t>(unread_bytes(), memory_.data + memory_.capacity_bytes - start);
+    return {reinterpret_cast<const Whole*>(start), bytes / sizeof(Whole)};
+  }
+  void pop_bytes(std::size_t bytes) { position_ += bytes; }
+
   /// Call after popping `bytes`. A line that the writer has yet to fill would only be fetched to be taken
   /// back.
   template <std::size_t kAheadBytes>
-  void prefetch(std::size_t bytes) const {
+  [[gnu::always_inline]] void prefetch(std::size_t bytes) const {
     if (unread_bytes() > kAheadBytes)
       prefetch_ahead<Intent::kRead, kAheadBytes>(memory_.at(position_), bytes);
   }
@@ -206,7 +231,7 @@ class RingReader {
   const RingMemory& memory() const { return memory_; }
 
  private:
-  std::optional<Frame> follow_spill(const Frame& frame) {
+  std::optional<Frame> follow_spill(const Frame frame) {
     const auto spilled = frame.fixed<SpillReference>();
     const std::size_t area = memory_.spill.size();
     if (!spilled || spilled->offset > area || spilled->offset % kFrameAlignment != 0 ||

@@ -22,10 +22,12 @@ class ChannelEnd {
         published_{up.position()},
         released_{down.position()} {}
 
-  void publish() {
+  /// Pass seq_cst for order[start].
+  [[gnu::always_inline]] void publish(std::memory_order order = std::memory_order_release) {
     if (published_ == up.position()) return;
     published_ = up.position();
-    up.publish(std::memory_order_seq_cst);  // order[wake], order[start]
+    up.publish(order);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // order[nap]
     owes_wake_ = true;
   }
 

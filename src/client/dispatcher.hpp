@@ -2,9 +2,9 @@
 // subscription or any owned delivery.
 #pragma once
 
+#include "client/biased_lock.hpp"
 #include "client/handling.hpp"
 #include "client/link.hpp"
-#include "client/spin_lock.hpp"
 
 namespace tuowei2::client {
 
@@ -108,7 +108,7 @@ class Dispatcher final : public std::enable_shared_from_this<Dispatcher>, Gate::
   const PrivateDescriptor doorbell_;
   const PrivateDescriptor doorbell_button_;
 
-  SpinLock lock_;
+  BiasedLock lock_;
   std::optional<Inbox> inbox_;
   std::uint32_t chores_ = 0;
   std::uint32_t in_callbacks_ = 0;

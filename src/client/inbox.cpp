@@ -52,7 +52,8 @@ Next Inbox::look() {
     } else if (running_ >= concurrency() || parked_bytes_ > kMaxParkedBytes) {
       break;
     } else if (admit(*frame)) {
-      head_.body = frame->body;
+      // Field by field: a wide copy of narrow stores would wait until every earlier store has landed.
+      head_.body = {frame->body.data(), frame->body.size()};
       head_.end = frame->end;
       return offer(delivery_in(frame->body).flags);
     }
@@ -103,7 +104,7 @@ Next Inbox::offer(std::uint32_t flags) {
 }
 
 bool Inbox::start(Job& job, Reading reading) {
-  ByteView body = head_.body;
+  ByteView body{head_.body.data(), head_.body.size()};
   if (!ready_.empty()) {
     unpark(tickets_[ready_.front()], job.copy);
     ready_.pop_front();
@@ -134,8 +135,8 @@ bool Inbox::start(Job& job, Reading reading) {
   ticket.state = State::kRunning;
   ++running_;
   end_.up.put(layout::kStart, attempt);
-  end_.up.prefetch<512>(layout::kCacheLineBytes);
-  end_.publish();
+  end_.up.prefetch_line<512>();
+  end_.publish(std::memory_order_seq_cst);
 
   // order[start]
   if (layout::shared(end_.header.epoch).load(std::memory_order_seq_cst) != delivery.epoch) [[unlikely]] {

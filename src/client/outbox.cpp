@@ -79,12 +79,12 @@ Outbox::Outbox(const ChannelMemory& memory, std::array<std::uint64_t, 2> seed)
       max_payload_bytes_{memory.max_payload_bytes},
       random_{seed} {}
 
-Admission Outbox::put(const tuowei2_message& message, RawTrace inherited, Tracked* tracked) {
+Admission Outbox::put(const tuowei2_message& message, const RawTrace& inherited, Tracked* tracked) {
   const std::string_view event = view_of(message.event);
   const std::string_view key = view_of(message.key);
-  if (event.empty() || !same_text(event, checked_event_)) [[unlikely]] {
+  if (event.empty() || !same_text(event, checked_event_.view())) {
     check_event(event);
-    checked_event_ = event;
+    checked_event_.assign(event);
   }
   if (!is_short_ascii(key)) check_text("key", key, kMaxNameBytes);
   if (message.payload.size > max_payload_bytes_) [[unlikely]]
@@ -99,7 +99,8 @@ Admission Outbox::put(const tuowei2_message& message, RawTrace inherited, Tracke
     return Admission::kBlocked;
 
   const std::array<std::uint64_t, 2> fresh{next_random(random_[0]), next_random(random_[1])};
-  const RawTrace given = message.trace_id.size != 0 ? RawTrace{view_of(message.trace_id)} : inherited;
+  const bool inherits = message.trace_id.size == 0;
+  const RawTrace given{inherits ? inherited.bytes : view_of(message.trace_id), inherits && inherited.binary};
   const bool generated = given.bytes.empty();
   const layout::MessageHeader header{
       .flags = static_cast<std::uint8_t>((generated || given.binary ? layout::kBinaryTrace : 0) |

@@ -7,6 +7,7 @@
 #include "client/channel_end.hpp"
 #include "client/receipts.hpp"
 #include "model/settings.hpp"
+#include "model/short_text.hpp"
 
 namespace tuowei2::client {
 
@@ -29,14 +30,14 @@ class Outbox {
 
   /// Checks the message, which throws, and writes it. `inherited` stands in for a missing trace id. `tracked`
   /// may be null; once accepted, it must stay in place until it is done or abandoned.
-  Admission put(const tuowei2_message& message, RawTrace inherited, Tracked* tracked);
+  Admission put(const tuowei2_message& message, const RawTrace& inherited, Tracked* tracked);
   /// Why the last put() was kBlocked.
   const std::string& blocked_reason() const { return blocked_reason_; }
 
   /// Reads what the supervisor has answered, which may finish tracked sends.
   void collect();
   /// True if the caller must now wake the supervisor.
-  [[nodiscard]] bool publish() {
+  [[nodiscard, gnu::always_inline]] bool publish() {
     end_.publish();
     return end_.take_wake();
   }
@@ -69,7 +70,7 @@ class Outbox {
   std::size_t max_payload_bytes_;
   std::array<std::uint64_t, 2> random_;
   std::uint64_t sent_position_ = 0;
-  std::string checked_event_;
+  ShortText checked_event_;
 
   std::uint32_t board_version_ = 0;
   std::vector<Blockage> blockages_;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "client/bell.hpp"
+#include "client/biased_lock.hpp"
 #include "client/link.hpp"
 #include "client/outbox.hpp"
-#include "client/spin_lock.hpp"
 
 namespace tuowei2::client {
 
@@ -76,7 +76,7 @@ class Sender final : public std::enable_shared_from_this<Sender>, Link::Owner {
 
   const std::shared_ptr<Context> context_;
 
-  SpinLock lock_;
+  BiasedLock lock_;
   bool open_ = false;  // Attached at least once, and neither closing nor refused.
   std::optional<Outbox> outbox_;
   layout::ChannelHeader* header_ = nullptr;

@@ -71,6 +71,19 @@ class Core {
   }
   void report_admission(MessageId id, bool awaited);
 
+  const Routing& last_routing() const { return routing_; }
+  /// After a message that needed no report, more of its event may go the same way until they fill this much.
+  std::uint64_t room_for_run() const {
+    std::uint64_t bytes = ~std::uint64_t{0};
+    for (const Group* group : routing_.targets) bytes = std::min(bytes, group->room_bytes());
+    return bytes;
+  }
+  /// None of them has a dedup id.
+  void admit(const MessageRun& run) {
+    for (Group* group : routing_.targets) group->add(run);
+    totals_.received += run.count;
+  }
+
   /// Hands over what it can of the messages up to `readable`. True if it did anything.
   bool take_turn(MessageId readable);
   /// A read or a sync has finished, or a ring may have room.

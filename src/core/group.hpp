@@ -26,6 +26,13 @@ struct Report {
   std::string_view text;  // The reply or the reason.
 };
 
+/// Messages with consecutive ids.
+struct MessageRun {
+  MessageId first_id;
+  std::uint64_t count = 0;
+  std::uint64_t record_bytes = 0;
+};
+
 /// What the configuration says of a group.
 struct ConfiguredSettings {
   GroupSettings defaults;
@@ -55,6 +62,13 @@ class Group {
     ++counters_.routed;
     wants_turn_ = true;
   }
+  /// Adds messages that follow the one just added.
+  void add(const MessageRun& run) {
+    ledger_.unsettled.append(run.first_id, run.count);
+    ledger_.backlog_bytes += run.record_bytes;
+    counters_.routed += run.count;
+  }
+  std::uint64_t room_bytes() const { return full_from_ - std::min(full_from_, ledger_.backlog_bytes); }
   void note_dropped(MessageId id, bool awaited);
   bool has_live_instance() const { return !placement_.live().empty(); }
   /// At max-backlog, with `overflow: block`.
@@ -92,8 +106,8 @@ class Group {
   // met a frame that the protocol forbids.
 
   void begin_results(Instance& instance);
-  [[nodiscard]] bool on_start(Instance& instance, const layout::Attempt& attempt);
-  [[nodiscard]] bool on_ack(Instance& instance, const layout::Attempt& attempt, std::string_view reply);
+  /// Takes the usual starts and acks at the front of `frames`, and returns how many. Report the next one.
+  std::size_t on_bare_frames(Instance& instance, std::span<const layout::BareFrame> frames);
   [[nodiscard]] bool on_report(Instance& instance, const Report& report);
   /// Takes over a delivery that an earlier supervisor made.
   [[nodiscard]] bool adopt(Instance& instance, const layout::Attempt& attempt);
@@ -144,11 +158,12 @@ class Group {
   bool any_has_room() const;
   bool may_chain(const Instance& instance, const KeyState& state) const;
   Instance* choose(KeyHash key, MessageView message);
-  Offer offer(MessageView message, KeyHash key, KeyState& state, Instance* owner);
+  Offer offer(MessageView message, KeyHash key, KeyState& state, Instance* owner, const Instance* roomy);
   bool hand_over(Instance& instance, MessageView message, KeyHash key, KeyState& state);
   bool must_wait(KeyHash key, MessageId id);
   bool may_advance() const;
-  void take(MessageView message, KeyHash key);
+  Instance* take(MessageView message, KeyHash key, const Instance* roomy);
+  void find_keys(std::span<const layout::MessageHeader* const> messages, bool are_cold, KeyHash* keys);
   void advance_cursor(MessageId readable);
   void serve(ReadyList& list, const Instance* only_for);
   void serve_key(KeyState& state, MessageView message);
@@ -162,6 +177,8 @@ class Group {
   // group_results.cpp
   static Flight* flight_of(Instance& instance, const layout::Attempt& attempt);
   void start(Instance& instance, Flight& flight);
+  bool on_start(Instance& instance, Flight& flight);
+  void on_ack(Instance& instance, Flight& flight, std::string_view reply);
   void free_flight(Instance& instance, Flight& flight);
   void learn_handler_time(Instance& instance, const Flight& flight);
   void note_ack(Instance& instance, const Flight& flight, std::string_view reply);

@@ -82,19 +82,22 @@ bool Group::may_dispatch() const {
 
 [[gnu::always_inline]] inline bool Group::hand_over(Instance& instance, MessageView message, KeyHash key,
                                                     KeyState& state) {
-  if (instance.free_tickets.empty()) [[unlikely]] {
-    if (instance.flights.size() == layout::kMaxTickets) return false;
-    instance.free_tickets.push_back(instance.flights.size());
-    instance.flights.emplace_back();
+  const std::uint32_t place = instance.tickets.take();
+  if (place >= instance.flights.size()) [[unlikely]] {
+    if (place == Rota::kNone) return false;
+    instance.flights.resize(instance.tickets.size());
   }
+  const auto ticket = static_cast<std::uint16_t>(place);
   layout::DeliverFrame* frame = instance.port->deliver(message);
-  if (frame == nullptr) return false;
+  if (frame == nullptr) [[unlikely]] {
+    instance.tickets.give_back(ticket);
+    return false;
+  }
 
   Retry* retry = ledger_.retry_of(message.id());
   const std::uint32_t attempts = retry != nullptr ? retry->attempts : 0;
   const bool alone = retry != nullptr && retry->alone;
   const bool redriven = !ledger_.redriven.empty() && ledger_.redriven.contains(message.id());
-  const std::uint16_t ticket = instance.free_tickets.back();
   if (++instance.serial == 0) instance.serial = 1;
   *frame = {ticket, state.last_ticket, instance.serial, instance.epoch};
   if (retry != nullptr || redriven) [[unlikely]] {
@@ -102,7 +105,6 @@ bool Group::may_dispatch() const {
     frame->flags = (alone ? layout::kAlone : 0U) | (redriven ? layout::kRedriven : 0U);
   }
 
-  instance.free_tickets.pop_back();
   Flight& flight = instance.flights[ticket];
   flight.id = message.id();
   flight.key = key;
@@ -137,11 +139,12 @@ bool Group::may_dispatch() const {
   return true;
 }
 
+/// `roomy`, if any, is known to have room.
 [[gnu::always_inline]] inline Group::Offer Group::offer(MessageView message, KeyHash key, KeyState& state,
-                                                        Instance* owner) {
+                                                        Instance* owner, const Instance* roomy) {
   if (owner == nullptr) return Offer::kNoOwner;
   if (state.in_flight() && !may_chain(*owner, state)) return Offer::kKeyIsBusy;
-  if (!has_room(*owner)) return Offer::kOwnerIsFull;
+  if (owner != roomy && !has_room(*owner)) return Offer::kOwnerIsFull;
   if (hand_over(*owner, message, key, state)) return Offer::kHandedOver;
   if (!owner->port->can_carry(message)) return Offer::kTooLarge;
   owner->ring_full = true;
@@ -158,24 +161,44 @@ bool Group::may_dispatch() const {
   return budget_ > 0 && any_has_room() && keys_.waiting_keys() <= *settings_.max_waiting_keys;
 }
 
-/// Hands over a message that the cursor has reached, or has it wait.
-[[gnu::always_inline]] inline void Group::take(MessageView message, KeyHash key) {
+/// Hands over a message that the cursor has reached, or has it wait. Returns its owner if that has room for
+/// more.
+[[gnu::always_inline]] inline Instance* Group::take(MessageView message, KeyHash key, const Instance* roomy) {
   KeyState keyless;
   KeyState& state = is_business_key(key) ? keys_[key] : keyless;
-  if (state.waiting != 0) {
+  if (state.waiting != 0) [[unlikely]] {
     keys_.park(state, message.id());
-  } else if (must_wait(key, message.id()) ||
-             offer(message, key, state, choose(key, message)) != Offer::kHandedOver) {
-    KeyState& kept = keys_[key];
-    keys_.park(kept, message.id());
-    schedule(kept);
+    return nullptr;
+  }
+  if (!must_wait(key, message.id())) [[likely]] {
+    Instance* owner = choose(key, message);
+    if (offer(message, key, state, owner, roomy) == Offer::kHandedOver) [[likely]]
+      return has_room(*owner) ? owner : nullptr;
+  }
+  KeyState& kept = keys_[key];
+  keys_.park(kept, message.id());
+  schedule(kept);
+  return nullptr;
+}
+
+[[gnu::flatten, gnu::noinline]] void Group::find_keys(std::span<const layout::MessageHeader* const> messages,
+                                                      bool are_cold, KeyHash* keys) {
+  const std::uint64_t seed = context_.key_seed;
+  for (const layout::MessageHeader* header : messages) {
+    const MessageView message{*header};
+    if (are_cold) {
+      layout::prefetch_ahead<layout::Intent::kRead, 8192>(message.bytes().data() + header->record_bytes,
+                                                          header->record_bytes);
+    }
+    *keys = key_of(message, seed);
+    keys_.prefetch(*keys++);
   }
 }
 
 /// Finds the next few messages and their keys first, and only then takes them one by one: each hash would
 /// otherwise wait for the message before it.
 void Group::advance_cursor(MessageId readable) {
-  constexpr std::size_t kRun = 32;
+  constexpr std::size_t kRun = 64;
   std::array<MessageId, kRun> ids;
   std::array<const layout::MessageHeader*, kRun> messages;
   std::array<KeyHash, kRun> keys;
@@ -195,20 +218,15 @@ void Group::advance_cursor(MessageId readable) {
         std::span{ids}.subspan(1, ledger_.unsettled.list(ids[0] + 1, readable, std::span{ids}.subspan(1)));
     const std::size_t count = 1 + context_.store.find_at_hand(later, &messages[1]);
     // Messages that have had to wait are no longer in the cache, and nor are those that lie after them.
-    const bool are_cold = readable - ids[0] > kMessagesPerTurn;
-    for (std::size_t place = 0; place < count; ++place) {
-      const MessageView message{*messages[place]};
-      if (are_cold)
-        layout::prefetch_ahead<layout::Intent::kRead, 8192>(message.bytes().data() + message.size(),
-                                                            message.size());
-      keys[place] = key_of(message, context_.key_seed);
-      keys_.prefetch(keys[place]);
+    const bool are_cold = readable - ids[0] > kMessagesPerTurn && ids[count - 1] - ids[0] < 2 * count;
+    find_keys(std::span{messages}.first(count), are_cold, keys.data());
+    std::size_t place = 0;
+    for (const Instance* roomy = nullptr; place < count && (roomy != nullptr || may_advance()); ++place) {
+      const bool is_claimed = !claimed_ahead_.empty() && claimed_ahead_.erase(ids[place]);
+      if (!is_claimed) roomy = take(MessageView{*messages[place]}, keys[place], roomy);
     }
-    for (std::size_t place = 0; place < count && may_advance(); ++place, --budget_) {
-      cursor_ = ids[place] + 1;
-      if (claimed_ahead_.empty() || !claimed_ahead_.erase(ids[place]))
-        take(MessageView{*messages[place]}, keys[place]);
-    }
+    if (place != 0) cursor_ = ids[place - 1] + 1;
+    budget_ -= std::min<std::size_t>(budget_, place);
   }
 }
 
@@ -243,7 +261,7 @@ void Group::serve_key(KeyState& state, MessageView message) {
   const KeyHash key = state.key;
   keys_.waiting(state).listed = 0;
   Instance* owner = choose(key, message);
-  switch (offer(message, key, state, owner)) {
+  switch (offer(message, key, state, owner, nullptr)) {
     case Offer::kHandedOver:
       keys_.unpark(state);
       tidy(state);

@@ -128,10 +128,6 @@ Instance& Group::join(InstancePort& port, ChannelId channel, Registration regist
 }
 
 void Group::finish_resume(Instance& instance) {
-  instance.free_tickets.clear();
-  for (std::size_t ticket = 0; ticket < instance.flights.size(); ++ticket) {
-    if (instance.flights[ticket].state == Flight::State::kFree) instance.free_tickets.push_back(ticket);
-  }
   stop_awaiting(instance.channel);
   set_standing(instance, Standing::kLive);
 

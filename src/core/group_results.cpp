@@ -39,26 +39,24 @@ void Group::start(Instance& instance, Flight& flight) {
   ++instance.running;
 }
 
-bool Group::on_start(Instance& instance, const layout::Attempt& attempt) {
-  Flight* flight = flight_of(instance, attempt);
-  if (flight == nullptr) return true;
-  if (flight->state != Flight::State::kHandedOver || !flight->is_head) return false;
-  if (flight->sample_weight != 0 && flight->retry_count == 0) [[unlikely]]
-    counters_.delivery_delay.add(context_.now.steady - flight->started, flight->sample_weight);
-  start(instance, *flight);
+[[gnu::always_inline]] inline bool Group::on_start(Instance& instance, Flight& flight) {
+  if (flight.state != Flight::State::kHandedOver || !flight.is_head) return false;
+  if (flight.sample_weight != 0 && flight.retry_count == 0) [[unlikely]]
+    counters_.delivery_delay.add(context_.now.steady - flight.started, flight.sample_weight);
+  start(instance, flight);
   --instance.unstarted;
   --unstarted_;
   instance.started_lately = true;
   instance.suspect = false;
   ++counters_.delivered;
   if (context_.observer.follows_every_message) [[unlikely]]
-    note(Step::kDelivered, flight->id, instance.name());
+    note(Step::kDelivered, flight.id, instance.name());
   return true;
 }
 
 void Group::free_flight(Instance& instance, Flight& flight) {
   flight.state = Flight::State::kFree;
-  instance.free_tickets.push_back(ticket_of(instance, flight));
+  instance.tickets.give_back(ticket_of(instance, flight));
 }
 
 [[gnu::always_inline]] inline void Group::learn_handler_time(Instance& instance, const Flight& flight) {
@@ -68,21 +66,17 @@ void Group::free_flight(Instance& instance, Flight& flight) {
     counters_.handler_time.add(time, flight.sample_weight);
 }
 
-bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::string_view reply) {
-  Flight* flight = flight_of(instance, attempt);
-  if (flight == nullptr || flight->state != Flight::State::kRunning) [[unlikely]] {
-    return on_report(instance, {.kind = layout::kAck, .attempt = attempt, .text = reply});
-  }
+[[gnu::always_inline]] inline void Group::on_ack(Instance& instance, Flight& flight, std::string_view reply) {
   --instance.running;
-  learn_handler_time(instance, *flight);
-  note_ack(instance, *flight, reply);
-  if (flight->next != layout::kNoTicket) {
-    instance.flights[flight->next].is_head = true;
+  learn_handler_time(instance, flight);
+  note_ack(instance, flight, reply);
+  if (flight.next != layout::kNoTicket) {
+    instance.flights[flight.next].is_head = true;
   } else {
     --instance.heads;
     --busy_slots_;
-    if (is_business_key(flight->key)) {
-      KeyState* state = &keys_.at(flight->key_place);
+    if (is_business_key(flight.key)) {
+      KeyState* state = &keys_.at(flight.key_place);
       state->last_ticket = layout::kNoTicket;
       if (state->waiting == 0) [[likely]] {
         keys_.erase(*state);
@@ -91,8 +85,29 @@ bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::stri
       }
     }
   }
-  free_flight(instance, *flight);
-  return true;
+  free_flight(instance, flight);
+}
+
+std::size_t Group::on_bare_frames(Instance& instance, std::span<const layout::BareFrame> frames) {
+  std::size_t count = 0;
+  for (; count < frames.size(); ++count) {
+    __builtin_prefetch(&frames[count] + 32);
+    const layout::Attempt attempt = frames[count].echo();
+    Flight* flight = flight_of(instance, attempt);
+    if (flight == nullptr) break;
+    if (frames[count].is(layout::kStart)) {
+      if (!on_start(instance, *flight)) break;
+      // With a quick handler its ack comes next.
+      if (count + 1 == frames.size() || !frames[count + 1].is(layout::kAck) ||
+          !frames[count + 1].echoes(attempt))
+        continue;
+      ++count;
+    } else if (!frames[count].is(layout::kAck) || flight->state != Flight::State::kRunning) {
+      break;
+    }
+    on_ack(instance, *flight, {});
+  }
+  return count;
 }
 
 [[gnu::always_inline]] inline void Group::note_ack(Instance& instance, const Flight& flight,
@@ -103,7 +118,7 @@ bool Group::on_ack(Instance& instance, const layout::Attempt& attempt, std::stri
     return;
   }
   auto& acks = std::get<change::Acked>(acks_);
-  acks.ids.push_back(flight.id);
+  acks.ids.emplace_back(flight.id);
   acks.bytes += flight.bytes;
   if (ledger_.dead_key(flight.key) != nullptr) [[unlikely]] {
     context_.record(change::KeyMovedOn{id(), flight.key, flight.id});
@@ -134,7 +149,12 @@ void Group::flush_acks(const Instance& instance) {
 bool Group::on_report(Instance& instance, const Report& report) {
   Flight* flight = flight_of(instance, report.attempt);
   if (flight == nullptr) return true;
+  if (report.kind == layout::kStart) return on_start(instance, *flight);
   if (flight->state == Flight::State::kHandedOver) return false;
+  if (report.kind == layout::kAck && flight->state == Flight::State::kRunning) {
+    on_ack(instance, *flight, report.text);
+    return true;
+  }
   flush_acks(instance);
   if (flight->state == Flight::State::kSuperseded) {
     if (report.kind != layout::kExtend) on_superseded_result(instance, *flight, report);
@@ -179,6 +199,7 @@ bool Group::adopt(Instance& instance, const layout::Attempt& attempt) {
   if (flight.state != Flight::State::kFree) return false;
 
   flush_acks(instance);
+  instance.tickets.take(attempt.ticket);
   flight = {.id = attempt.id, .serial = attempt.serial};
   const Lookup found = ledger_.unsettled.contains(attempt.id) ? context_.store.fetch(attempt.id) : Lookup{};
   Retry* retry = ledger_.retry_of(attempt.id);
@@ -283,7 +304,7 @@ void Group::supersede(Instance& instance, Flight& flight, std::string_view reaso
   note(Step::kSuperseded, flight.id, instance.name(), reason);
   fail(instance, flight, Failure::kRetry, reason, kUsualBackoff);
   // The handler still runs, so it keeps the ticket that fail() has just freed.
-  instance.free_tickets.pop_back();
+  instance.tickets.take(ticket_of(instance, flight));
   flight.state = Flight::State::kSuperseded;
   ++instance.superseded;
   if (instance.standing != Instance::Standing::kSilent) ++busy_slots_;

@@ -7,7 +7,7 @@
 namespace tuowei2::core {
 
 /// One message in an instance's hands. Its ticket is its place in Instance::flights.
-struct Flight {
+struct alignas(layout::kCacheLineBytes) Flight {
   enum class State : std::uint8_t { kFree, kHandedOver, kRunning, kSuperseded };
 
   MessageId id = 0;
@@ -36,7 +36,7 @@ class HandOverWindow {
 
   /// Each result adds one, and takes away in proportion to the handler's time. That settles where the window
   /// lasts kLength, and forgives a single slow handler quickly.
-  void learn(Duration handler_time, std::uint32_t concurrency) {
+  [[gnu::always_inline]] void learn(Duration handler_time, std::uint32_t concurrency) {
     constexpr Duration kLength = std::chrono::milliseconds{10};
     if (handler_time != Duration::zero()) {
       size_ -= std::min<Duration>(handler_time, std::chrono::hours{1}) * size_ / (kLength * concurrency);
@@ -80,7 +80,7 @@ struct Instance {
   ReadyList ready;
 
   std::vector<Flight> flights;
-  std::vector<std::uint16_t> free_tickets;
+  Rota tickets{layout::kMaxTickets};
   std::uint32_t serial = 0;
   std::uint32_t epoch = 0;
   std::size_t unstarted = 0;

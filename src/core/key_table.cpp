@@ -1,16 +1,18 @@
 #include "core/key_table.hpp"
 
+#include <bit>
+
 namespace tuowei2::core {
 
 void KeyTable::grow() {
   // A bucket is then usually empty, and the branch predictable. In a large table memory matters more.
-  const std::size_t buckets_per_entry = entries_.size() < 16384 ? 7 : 1;
-  unused_ = entries_.size();
-  entries_.emplace_back();
+  const std::size_t buckets_per_entry = places_.size() < 16384 ? 4 : 1;
+  entries_.reserve(places_.size());
+  entries_.resize(places_.size());
   if (entries_.size() * buckets_per_entry <= buckets_.size()) return;
-  buckets_.assign(std::max<std::size_t>(64, 2 * buckets_.size()), 0);
+  buckets_.assign(std::bit_ceil(entries_.size() * buckets_per_entry), 0);
   bucket_mask_ = buckets_.size() - 1;
-  for (std::uint32_t place = 1; place < unused_; ++place) link(place);
+  for_each([&](const KeyState& state) { link(place_of(state)); });
 }
 
 void KeyTable::forget_waiting() {

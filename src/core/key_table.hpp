@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/id_queue.hpp"
+#include "core/rota.hpp"
 #include "shm_layout/instance_frames.hpp"
 
 namespace tuowei2::core {
@@ -17,7 +18,7 @@ inline KeyHash own_key(MessageId id) { return id * 0x9e37'79b9'7f4a'7c15 << 1; }
 
 struct alignas(32) KeyState {
   KeyHash key = 0;         // 0 while the entry is unused.
-  std::uint32_t next = 0;  // In its bucket, or among the unused.
+  std::uint32_t next = 0;  // In its bucket.
   std::uint32_t previous = 0;
   std::uint16_t instance = 0;                     // The seat of the instance that has its flights.
   std::uint16_t last_ticket = layout::kNoTicket;  // Of the newest of them.
@@ -52,10 +53,11 @@ class KeyHeap {
 using ReadyList = KeyHeap<MessageId>;
 
 /// Nearly every message adds a key and its ack removes it, while the messages stream through the cache. So
-/// this is a chained table: the only memory touched at random is four bytes a bucket, and an entry just freed
-/// is the next one used. An open-addressed map missed the cache twice for each message.
+/// this is a chained table: the only memory touched at random is four bytes a bucket.
 class KeyTable {
  public:
+  KeyTable() { places_.take(0); }
+
   /// References and pointers last until the next key is added.
   [[gnu::always_inline]] KeyState& operator[](KeyHash key) {
     KeyState* found = find(key);
@@ -75,11 +77,11 @@ class KeyTable {
   std::uint32_t place_of(const KeyState& state) const { return &state - entries_.data(); }
   KeyState& at(std::uint32_t place) { return entries_[place]; }
 
-  void erase(KeyState& state) {
+  [[gnu::always_inline]] void erase(KeyState& state) {
     (state.previous != 0 ? entries_[state.previous].next : bucket(state.key)) = state.next;
     entries_[state.next].previous = state.previous;
     state.key = 0;
-    state.next = std::exchange(unused_, place_of(state));
+    places_.give_back(place_of(state));
   }
 
   /// `visit` may erase the entry.
@@ -134,11 +136,10 @@ class KeyTable {
   }
 
   [[gnu::always_inline]] KeyState& add(KeyHash key) {
-    if (unused_ == 0) [[unlikely]]
+    const std::uint32_t place = places_.take();
+    if (place >= entries_.size()) [[unlikely]]
       grow();
-    const std::uint32_t place = unused_;
     KeyState& state = entries_[place];
-    unused_ = state.next;
     state.key = key;
     link(place);
     return state;
@@ -150,7 +151,7 @@ class KeyTable {
       1};  // Place 0 stands for none. An unused one has no flight and nothing waiting.
   std::vector<std::uint32_t> buckets_{0};
   std::size_t bucket_mask_ = 0;
-  std::uint32_t unused_ = 0;
+  Rota places_{Rota::kNone};
   std::size_t waiting_keys_ = 0;
   std::deque<Waiting> pool_;
   std::vector<std::uint32_t> free_;

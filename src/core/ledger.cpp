@@ -43,7 +43,7 @@ void apply_to(GroupLedger& group, const change::MemberJoined& joined, Now now) {
 }
 
 void apply_to(GroupLedger& group, const change::Acked& acked, Now /*now*/) {
-  for (const MessageId id : acked.ids) group.unsettled.erase(id);
+  group.unsettled.erase(acked.ids);
   if (!group.retries.empty() || !group.redriven.empty()) {
     for (const MessageId id : acked.ids) forget_attempts(group, id);
   }

@@ -20,6 +20,27 @@ bool IdSet::insert_elsewhere(MessageId id) {
   return set(words_[hint_], id);
 }
 
+void IdSet::append(MessageId first, std::uint64_t count) {
+  while (!words_.empty() && words_.back().index > first / 64) words_.pop_back();  // They are empty.
+  for (const MessageId end = first + count; first < end; first = (first / 64 + 1) * 64) {
+    if (words_.empty() || words_.back().index != first / 64) words_.push_back({first / 64, 0});
+    words_.back().bits |= ~(bit(first) - 1) & (end / 64 == first / 64 ? bit(end) - 1 : ~std::uint64_t{0});
+  }
+  size_ += count;
+}
+
+void IdSet::erase(std::span<const MessageId> ids) {
+  for (auto id = ids.begin(); id != ids.end();) {
+    Word gone{*id / 64, 0};
+    for (; id != ids.end() && *id / 64 == gone.index; ++id) gone.bits |= bit(*id);
+    if (!seek(hint_, gone.index) || words_[hint_].index != gone.index) continue;
+    gone.bits &= words_[hint_].bits;
+    size_ -= std::popcount(gone.bits);
+    words_[hint_].bits &= ~gone.bits;
+    if (gone.bits != 0 && words_[hint_].bits == 0) note_emptied_word();
+  }
+}
+
 void IdSet::note_emptied_word() {
   if (++emptied_words_ > 16 + words_.size() / 2) drop_empty_words();
 }
@@ -31,16 +52,17 @@ void IdSet::drop_empty_words() {
 }
 
 std::size_t IdSet::list(MessageId first, MessageId last, std::span<MessageId> out) const {
+  if (out.empty() || !seek(next_hint_, first / 64)) return 0;
   std::size_t count = 0;
-  while (count < out.size() && (first = next(first)) != 0) {
-    const Word word = words_[next_hint_];
-    for (std::uint64_t bits = word.bits & ~(bit(first) - 1); bits != 0 && count < out.size();
-         bits &= bits - 1) {
+  for (std::size_t place = next_hint_; place < words_.size(); next_hint_ = place++) {
+    const Word word = words_[place];
+    std::uint64_t bits = word.index == first / 64 ? word.bits & ~(bit(first) - 1) : word.bits;
+    for (; bits != 0; bits &= bits - 1) {
       const MessageId id = word.index * 64 + std::countr_zero(bits);
       if (id > last) return count;
-      out[count++] = id;
+      out[count] = id;
+      if (++count == out.size()) return count;
     }
-    first = (word.index + 1) * 64;
   }
   return count;
 }

@@ -23,6 +23,11 @@ class IdSet {
     return set(words_.back(), id);
   }
 
+  /// Adds `count` ids from `first` on, which are above all members.
+  void append(MessageId first, std::uint64_t count);
+  /// Quickest when neighbours follow each other.
+  void erase(std::span<const MessageId> ids);
+
   /// False if it was not there.
   bool erase(MessageId id) {
     if (!contains(id)) return false;
@@ -33,7 +38,7 @@ class IdSet {
     return true;
   }
 
-  bool contains(MessageId id) const {
+  [[gnu::always_inline]] bool contains(MessageId id) const {
     return seek(hint_, id / 64) && words_[hint_].index == id / 64 && (words_[hint_].bits & bit(id)) != 0;
   }
 
@@ -71,10 +76,12 @@ class IdSet {
   }
 
   /// Moves `hint` to the first word at or after `index`. False if there is none.
-  bool seek(std::size_t& hint, std::uint64_t index) const {
+  [[gnu::always_inline]] bool seek(std::size_t& hint, std::uint64_t index) const {
     if (hint < words_.size() && words_[hint].index == index) [[likely]]
       return true;
-    return search(hint, index);
+    if (hint + 1 >= words_.size() || words_[hint + 1].index != index) return search(hint, index);
+    ++hint;
+    return true;
   }
 
   bool search(std::size_t& hint, std::uint64_t index) const;

@@ -19,9 +19,9 @@ void Poller::add(int fd, Watch watch, std::uint64_t tag) {
 
 void Poller::remove(int fd) { ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr); }
 
-std::span<const std::uint64_t> Poller::poll() {
+std::span<const std::uint64_t> Poller::take(int timeout_ms) {
   std::array<epoll_event, 256> events;
-  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms);
   ready_.clear();
   for (int place = 0; place < count; ++place) ready_.push_back(events[place].data.u64);
   return ready_;

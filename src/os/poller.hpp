@@ -22,7 +22,9 @@ class Poller {
   void remove(int fd);
 
   /// The tags of those that are ready. They last until the next call.
-  std::span<const std::uint64_t> poll();
+  std::span<const std::uint64_t> poll() { return take(0); }
+  /// The same, once one is ready or a signal has come.
+  std::span<const std::uint64_t> wait() { return take(-1); }
   /// The same, once one is ready or `timeout` has passed.
   std::span<const std::uint64_t> wait(Duration timeout);
 
@@ -30,6 +32,8 @@ class Poller {
   int descriptor() const { return epoll_.get(); }
 
  private:
+  std::span<const std::uint64_t> take(int timeout_ms);
+
   Descriptor epoll_;
   std::vector<std::uint64_t> ready_;
 };

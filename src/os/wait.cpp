@@ -1,6 +1,7 @@
 #include "os/wait.hpp"
 
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -23,6 +24,12 @@ void futex_wait(const std::uint32_t& word, std::uint32_t expected, Instant deadl
 void futex_wake_all(const std::uint32_t& word) {
   ::syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }
+
+bool allow_thread_fences() {
+  return ::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+bool fence_all_threads() { return ::syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0; }
 
 bool Spinner::spin() {
   constexpr std::uint32_t kRoundsBeforeYield = 4;

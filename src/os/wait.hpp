@@ -29,6 +29,12 @@ inline void relax() {
 void futex_wait(const std::uint32_t& word, std::uint32_t expected, Instant deadline);
 void futex_wake_all(const std::uint32_t& word);
 
+/// False if the system forbids fence_all_threads(). The first call in a process with threads takes
+/// milliseconds.
+bool allow_thread_fences();
+/// Every running thread of this process passes a full memory fence, unless this returns false.
+[[nodiscard]] bool fence_all_threads();
+
 enum class Idle : std::uint8_t { kAdaptive, kSpin };
 
 /// Paces a loop that polls for work. It yields rather than only spins, because the process that it waits for

@@ -49,16 +49,21 @@ bool InstanceLink::take_in() {
     worked_ = true;
   }
   const bool recalling = instance_->recalling;  // order[start]: the ring is read after the epoch rose.
+  if (is_left_alone() && !recalling) return worked_;
   if (up_.refresh() == 0 && !recalling && !hung_up_ && !up_.damaged()) return worked_;
+  if (up_.unread_bytes() > 4 * sizeof(layout::BareFrame)) leave_alone();
 
   group_->begin_results(*instance_);
-  while (const auto frame = up_.peek()) {
-    if (!read(*frame)) [[unlikely]] {
+  for (;;) {
+    up_.pop_bytes(group_->on_bare_frames(*instance_, up_.peek_as<layout::BareFrame>()) *
+                  sizeof(layout::BareFrame));
+    const auto frame = up_.peek();
+    if (!frame) break;
+    if (!read(*frame)) {
       close_for_breach("a result that fits no delivery");
       break;
     }
     up_.pop(*frame);
-    up_.prefetch<512>(1);
   }
   group_->end_results(*instance_);
   if (up_.damaged()) close_for_breach("a frame of an impossible size");
@@ -68,17 +73,7 @@ bool InstanceLink::take_in() {
   return true;
 }
 
-[[gnu::always_inline]] inline bool InstanceLink::read(const layout::Frame& frame) {
-  if (const auto attempt = frame.fixed<layout::Attempt>()) [[likely]] {
-    if (frame.kind == layout::kStart) return group_->on_start(*instance_, *attempt);
-    // A reply is only ever copied, so it does no harm if it changes meanwhile.
-    const std::string_view reply = as_text(frame.body.subspan(sizeof *attempt));
-    if (frame.kind == layout::kAck) return group_->on_ack(*instance_, *attempt, reply);
-  }
-  return read_rare(frame);
-}
-
-bool InstanceLink::read_rare(const layout::Frame& frame) {
+bool InstanceLink::read(const layout::Frame& frame) {
   const auto kind = static_cast<layout::InstanceFrame>(frame.kind);
   const auto report = [&](const layout::Attempt& attempt, std::int64_t time_ns, std::size_t fixed_bytes) {
     const std::string reason{as_text(frame.body.subspan(fixed_bytes)).substr(0, kMaxReasonBytes)};
@@ -87,6 +82,11 @@ bool InstanceLink::read_rare(const layout::Frame& frame) {
   const auto plain = frame.fixed<layout::Attempt>();
   const auto timed = frame.fixed<layout::TimedAttempt>();
   switch (kind) {
+    case layout::kStart:
+    case layout::kAck:
+      // A reply is only ever copied, so it does no harm if it changes meanwhile.
+      return plain &&
+             group_->on_report(*instance_, {kind, *plain, {}, as_text(frame.body.subspan(sizeof *plain))});
     case layout::kHandBack:
     case layout::kFatal:
       return plain && report(*plain, 0, sizeof *plain);

@@ -6,7 +6,7 @@
 namespace tuowei2::supervisor {
 
 /// Turns the core's effects into frames for one instance, and its frames into calls on its group.
-class InstanceLink final : public Link, private core::InstancePort {
+class InstanceLink final : private core::InstancePort, public Link {
  public:
   /// Frames before `resume_position` concern an earlier supervisor's deliveries. Throws Error to refuse.
   InstanceLink(const ChannelSetup& setup, std::vector<Link*>& active, core::Core& core,
@@ -35,7 +35,6 @@ class InstanceLink final : public Link, private core::InstancePort {
   std::byte* claim(layout::InstanceFrame kind, std::size_t body_bytes);
   void resume(std::uint64_t position);
   [[nodiscard]] bool read(const layout::Frame& frame);
-  [[nodiscard]] bool read_rare(const layout::Frame& frame);
 
   core::Group* group_ = nullptr;
   core::Instance* instance_ = nullptr;  // Null once dismissed.

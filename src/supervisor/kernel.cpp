@@ -137,7 +137,7 @@ bool Kernel::take_turn() {
   }
   store_and_confirm();
   if (journal_.has_room_for_changes()) worked = hand_over() || worked;
-  for (Link* link : active_) link->publish();
+  for (Link* link : active_) link->publish(context_.now.steady, worked ? Load::kBusy : Load::kIdle);
 
   if (journal_.pump(context_.now)) {
     core_.wake_stalled();
@@ -201,7 +201,7 @@ bool Kernel::retire_finished_links() {
   Link* link = *finished;
   link->retire();
   store_and_confirm();
-  link->publish();
+  link->publish(context_.now.steady, Load::kIdle);
   std::erase(active_, link);
   std::erase(senders_, link);
   link->tell_peer_of_closing();
@@ -227,7 +227,7 @@ bool Kernel::may_sleep() {
   bool all_were_armed = true;
   for (Link* link : active_) {
     if (link->is_armed()) continue;
-    link->arm();
+    link->arm(context_.now.steady);
     all_were_armed = false;
   }
   return all_were_armed;
@@ -235,16 +235,19 @@ bool Kernel::may_sleep() {
 
 Instant Kernel::next_deadline() const {
   if (!journal_.has_room_for_changes()) return journal_.next_deadline();
-  return std::min({core_.next_deadline(), journal_.next_deadline(), next_housekeeping_});
+  Instant deadline = std::min({core_.next_deadline(), journal_.next_deadline(), next_housekeeping_});
+  for (const Link* link : active_) deadline = std::min(deadline, link->next_deadline());
+  return deadline;
 }
 
 void Kernel::shut_down() {
+  for (Link* link : active_) link->arm(context_.now.steady);  // So that none is left alone.
   // Enough turns to empty a full outbox, and no more: a busy sender would never let us stop.
   for (int turn = 0; turn < 64 && journal_.has_room_for_changes() && take_in(); ++turn) store_and_confirm();
   journal_.commit();
   journal_.close();
   store_and_confirm();
-  for (Link* link : active_) link->publish();
+  for (Link* link : active_) link->publish(context_.now.steady, Load::kIdle);
 }
 
 Answer Kernel::answer(const control::Request& request) {

@@ -27,44 +27,54 @@ void Link::join_active() {
 }
 
 void Link::confirm() {
-  publish();
+  show();
   if (up_.position() == released_) return;
   up_.release();
   released_ = up_.position();
   news_of_release_ = true;
 }
 
-void Link::publish() {
-  if (down_.position() != published_) {
-    down_.publish();
-    published_ = down_.position();
-    news_for_all_ = true;
-  }
+void Link::show() {
+  if (down_.position() == published_) return;
+  down_.publish();
+  published_ = down_.position();
+  news_for_all_ = true;
+}
+
+void Link::publish(Instant now, Load load) {
+  using namespace std::chrono_literals;
+  show();
   if (!news_for_all_ && !news_of_release_) return;
+  // A wake costs us microseconds, so in a flood a client that has just had one waits for more news.
+  if (load == Load::kBusy && now - woken_at_ < (news_for_all_ || !is_flooding() ? 150us : 20ms)) return;
   const std::uint32_t interested = news_for_all_ ? ~0U : layout::kForRelease;
   news_for_all_ = false;
   news_of_release_ = false;
-  // order[wake]: a read-modify-write, so that it cannot overtake the stores above.
+  // order[wake]: a read-modify-write, so that it cannot overtake our stores.
   if ((shared(header_.client_waiting).fetch_or(0) & interested) == 0) return;
   peer_.wake(shared(header_.client_waiting).exchange(0));
+  woken_at_ = now;
 }
 
 bool Link::stay_active(Instant now, Duration patience) {
+  last_turn_ = now;
   if (std::exchange(worked_, false)) {
     worked_at_ = now;
     if (std::exchange(armed_, false)) shared(header_.supervisor_waiting).store(0, std::memory_order_relaxed);
   } else if (!armed_) {
-    if (now - worked_at_ > patience) arm();
+    if (now - worked_at_ > patience) arm(now);
   } else if (shared(header_.supervisor_waiting).load() == 0) {
     armed_ = false;  // The client has used up its signal.
-  } else if (!is_pending() && !hung_up_ && !closed_) {
-    is_active_ = false;
+  } else if (nap_ends_ == kNever || now >= nap_ends_) {
+    nap_ends_ = kNever;
+    is_active_ = is_pending() || news_for_all_ || news_of_release_ || hung_up_ || closed_;
   }
   return is_active_;
 }
 
-void Link::arm() {
+void Link::arm(Instant now) {
   armed_ = true;
+  nap_ends_ = now + layout::kNap;               // order[nap]
   shared(header_.supervisor_waiting).store(1);  // order[wake]
 }
 

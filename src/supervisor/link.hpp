@@ -18,6 +18,9 @@ class Peer {
   virtual void closed(std::uint32_t code, const std::string& reason) = 0;
 };
 
+/// kBusy promises that another turn follows at once.
+enum class Load : std::uint8_t { kIdle, kBusy };
+
 struct ChannelSetup {
   ChannelId id;
   std::byte* memory;
@@ -28,7 +31,7 @@ struct ChannelSetup {
 /// The supervisor's end of a channel. It makes no system call, and trusts nothing that it reads there.
 ///
 /// Only active links are polled. One that has been idle is armed, so that the client's next frame comes with
-/// a signal, is polled once more, and then lies dormant.
+/// a signal, is polled for the length of a nap, and then lies dormant.
 class Link {
  public:
   Link(const ChannelSetup& setup, std::vector<Link*>& active);
@@ -41,7 +44,9 @@ class Link {
   /// All that take_in() recorded is stored: the client may know.
   virtual void confirm();
   /// Shows the client the frames written since, and wakes it if it waits for what has changed.
-  void publish();
+  void publish(Instant now, Load load);
+  /// Whether the client has filled half of the up ring.
+  bool is_flooding() { return up_.refresh() > up_.memory().capacity_bytes / 2; }
 
   void activate() {
     if (!is_active_) [[unlikely]]
@@ -49,8 +54,10 @@ class Link {
   }
   /// Call after each turn. False once the link has gone dormant.
   bool stay_active(Instant now, Duration patience);
-  void arm();
+  void arm(Instant now);
   bool is_armed() const { return armed_; }
+  /// When it must have another turn, though no signal comes.
+  Instant next_deadline() const { return armed_ ? nap_ends_ : kNever; }
 
   /// The client has gone. What it had published is still read.
   void hang_up();
@@ -65,6 +72,11 @@ class Link {
   ChannelId id() const { return id_; }
 
  protected:
+  /// Each look at the up ring takes its cursor's cache line from the client, which then stalls to get it
+  /// back. So one that streams is left alone for a moment, and pays that once for many frames.
+  void leave_alone() { next_look_ = last_turn_ + std::chrono::microseconds{4}; }
+  bool is_left_alone() const { return last_turn_ < next_look_ && !armed_ && !hung_up_; }
+
   /// It has something to do that no signal from the client will announce.
   virtual bool is_pending() const { return up_.unread_bytes() > 0; }
   /// Whether a frame with such a body fits the down ring once that is empty. A message or a reply may not, if
@@ -85,12 +97,17 @@ class Link {
 
  private:
   void join_active();
+  void show();
 
   Peer& peer_;
   std::vector<Link*>& active_;
   bool is_active_ = false;
   bool armed_ = false;
+  Instant last_turn_{};
+  Instant next_look_{};
   Instant worked_at_{};
+  Instant woken_at_{};
+  Instant nap_ends_ = kNever;  // While armed; kNever once it has been polled after that.
   std::uint64_t published_;
   std::uint64_t released_;
   std::uint32_t close_code_ = 0;

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "os/timer.hpp"
 #include "supervisor/awake_clock.hpp"
 #include "supervisor/descriptor_limit.hpp"
 #include "supervisor/http/server.hpp"
@@ -17,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum Tag : std::uint8_t { kStopTag, kDiskTag, kHttpTag };
+enum Tag : std::uint8_t { kStopTag, kDiskTag, kHttpTag, kAlarmTag };
 
 /// Call before any thread starts, so that all inherit the mask.
 os::Descriptor catch_stop_signals() {
@@ -34,6 +35,9 @@ os::Descriptor catch_stop_signals() {
 void serve(Kernel& kernel, Registry& registry, Log& log, http::Server* http, os::Poller& poller,
            AwakeClock& clock, os::Idle idle) {
   constexpr Duration kPollPeriod = 40us;  // While busy, descriptors are looked at this often.
+  // A sleep with a timeout of its own would cancel that on waking, which costs a message microseconds.
+  os::Timer alarm;
+  poller.add(alarm.descriptor(), os::Poller::Watch::kEachSignal, kAlarmTag);
   os::Spinner spinner{idle};
   Instant next_poll{};
   bool is_spinning = false;
@@ -51,8 +55,9 @@ void serve(Kernel& kernel, Registry& registry, Log& log, http::Server* http, os:
       const Instant deadline =
           std::min({kernel.next_deadline(), registry.next_deadline(), log.next_deadline()});
       sleep = std::clamp<Duration>(deadline - now.steady, 0s, 1h);
-      ready = poller.wait(sleep);
-    } else if (now.steady >= next_poll) {
+      if (sleep > 0s) alarm.set(os::steady_now() + sleep);
+      ready = sleep > 0s ? poller.wait() : poller.poll();
+      } else if (now.steady >= next_poll) {
       next_poll = now.steady + kPollPeriod;
       ready = poller.poll();
     }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "model/limits.hpp"
-#include "model/short_text.hpp"
 
 namespace tuowei2::supervisor {
 namespace {
@@ -22,6 +21,41 @@ bool is_well_formed(const layout::MessageHeader& header, std::size_t body_bytes)
   return layout::message_bytes(header) == body_bytes && header.headers_bytes <= kMaxHeadersBytes &&
          ((header.flags & layout::kBinaryTrace) != 0 ? header.trace_bytes == 16
                                                      : header.trace_bytes <= kMaxTraceIdBytes);
+}
+
+std::string_view event_in(const layout::Frame& frame, const layout::MessageHeader& header) {
+  return {as_text(frame.body).data() + sizeof header + header.payload_bytes, header.event_bytes};
+}
+
+/// Writes a message's record where the journal has room, without adding it. Null if it has none.
+/// The header and the event decide where it goes, so what is stored of them is our own copy.
+[[gnu::always_inline]] inline std::byte* write_record(journal::Journal& journal,
+                                                      const layout::MessageHeader& header,
+                                                      std::string_view event, ByteView body,
+                                                      std::span<core::Group* const> targets, WallTime now) {
+  const std::size_t record_bytes = message_record_bytes(body.size(), targets.size());
+  std::byte* record = journal.reserve_message(record_bytes);
+  if (record == nullptr) [[unlikely]]
+    return nullptr;
+  layout::prefetch_ahead<layout::Intent::kWrite, 4096>(record + record_bytes, record_bytes);
+  // Field by field: a wide copy of narrow stores would wait until every earlier store has landed.
+  const auto& stored = *new (record) layout::MessageHeader{static_cast<std::uint32_t>(record_bytes),
+                                                           static_cast<std::uint8_t>(RecordKind::kMessage),
+                                                           header.flags,
+                                                           header.trace_bytes,
+                                                           header.dedup_bytes,
+                                                           0,
+                                                           now.time_since_epoch().count(),
+                                                           header.payload_bytes,
+                                                           header.headers_bytes,
+                                                           header.event_bytes,
+                                                           header.key_bytes};
+  auto* target = reinterpret_cast<GroupId*>(record + layout::round_up(body.size(), sizeof(GroupId)));
+  for (const core::Group* group : targets) *target++ = group->id();
+  if (reinterpret_cast<std::byte*>(target) != record + record_bytes) *target = 0;
+  std::memcpy(record + sizeof stored, body.data() + sizeof stored, body.size() - sizeof stored);
+  append_text(record + sizeof stored + header.payload_bytes, event);
+  return record;
 }
 
 }  // namespace
@@ -44,10 +78,11 @@ bool SenderLink::take_in() {
   if (closed_) return false;
   if (!queued_.empty()) write_queued();
   const std::uint64_t start = up_.position();
-  if (up_.unread_bytes() < kOutboxBytesPerTurn) up_.refresh();
+  if (up_.unread_bytes() < kOutboxBytesPerTurn && !is_left_alone()) up_.refresh();
   drained_ = hung_up_ && up_.unread_bytes() == 0;
 
   bool waits = false;
+  const MessageId first_id = intake_.journal.next_id();
   for (std::size_t bytes = 0; bytes < kOutboxBytesPerTurn && !closed_;) {
     const auto frame = up_.peek();
     if (!frame) break;
@@ -57,7 +92,11 @@ bool SenderLink::take_in() {
     up_.pop(*frame);
     up_.prefetch<2048>(frame->body.size());
     bytes += frame->body.size() + sizeof(layout::FrameHeader);
+    if (taken == Taken::kFirstOfRun && bytes < kOutboxBytesPerTurn)
+      bytes += take_run(kOutboxBytesPerTurn - bytes);
   }
+  if (intake_.journal.next_id() - first_id > 1 && up_.position() - start < kOutboxBytesPerTurn / 4)
+    leave_alone();
   if (up_.damaged()) close_for_breach("a frame of an impossible size");
   if (up_.position() != start) {
     intake_.context.record(change::SenderMarked{id_, up_.position(), down_.position()});
@@ -82,31 +121,17 @@ bool SenderLink::take_in() {
   const bool wants_receipt = (header->flags & layout::kWantsReceipt) != 0 && !hung_up_;
   if (wants_receipt && !down_.has_room(kRoomForAnyReceipt)) return Taken::kNotNow;
 
-  // The header and the event decide where it goes, so what is stored of them is our own copy.
-  const std::size_t event_offset = sizeof *header + header->payload_bytes;
-  const std::string_view event = as_text(frame.body).substr(event_offset, header->event_bytes);
-  if (!same_text(event, event_)) [[unlikely]]
-    event_ = event;
+  const bool repeats_event = same_text(event_in(frame, *header), event_.view());
+  if (!repeats_event) event_.assign(event_in(frame, *header));
   const core::Routing* routing = nullptr;
   try {
-    routing = &intake_.core.route(event_);
+    routing = &intake_.core.route(event_.view());
   } catch (const Error& error) {
     return refuse(frame, error);
   }
-  const std::size_t target_count = routing->targets.size();
-  const std::size_t record_bytes = message_record_bytes(size, target_count);
-  std::byte* record = intake_.journal.reserve_message(record_bytes);
+  std::byte* record = write_record(intake_.journal, *header, event_.view(), frame.body, routing->targets,
+                                   intake_.context.now.wall);
   if (record == nullptr) return Taken::kNotNow;
-  layout::prefetch_ahead<layout::Intent::kWrite, 2048>(record + record_bytes, record_bytes);
-  auto& stored = *new (record) layout::MessageHeader{*header};
-  stored.record_bytes = record_bytes;
-  stored.record_kind = static_cast<std::uint8_t>(RecordKind::kMessage);
-  stored.timestamp_ns = intake_.context.now.wall.time_since_epoch().count();
-  std::memcpy(record + sizeof stored, frame.body.data() + sizeof stored, size - sizeof stored);
-  append_text(record + event_offset, event_);
-  auto* target = reinterpret_cast<GroupId*>(record + layout::round_up(size, sizeof(GroupId)));
-  for (const core::Group* group : routing->targets) *target++ = group->id();
-  if (reinterpret_cast<std::byte*>(target) != record + record_bytes) *target = 0;
   const MessageView message{record};
 
   if (header->dedup_bytes != 0) [[unlikely]] {
@@ -121,8 +146,43 @@ bool SenderLink::take_in() {
   const bool awaited = wants_receipt && (header->flags & layout::kWantsOutcomes) != 0;
   if (needs_report) [[unlikely]]
     intake_.core.report_admission(id, awaited);
-  if (awaited && target_count == 0) intake_.outcomes.finish_if_settled(id);
-  return Taken::kYes;
+  if (awaited && routing->targets.empty()) intake_.outcomes.finish_if_settled(id);
+  return repeats_event && !needs_report && !wants_receipt && header->dedup_bytes == 0 ? Taken::kFirstOfRun
+                                                                                      : Taken::kYes;
+}
+
+/// Takes the next messages for as long as they go the way of the last one and need nothing else, up to about
+/// `most_bytes`. Returns their size.
+[[gnu::flatten, gnu::noinline]] std::size_t SenderLink::take_run(std::size_t most_bytes) {
+  journal::Journal& journal = intake_.journal;
+  const std::span<core::Group* const> targets = intake_.core.last_routing().targets;
+  const std::string_view event = event_.view();
+  const WallTime now = intake_.context.now.wall;
+  const std::uint64_t max_payload_bytes = intake_.max_payload_bytes;
+  most_bytes = std::min(most_bytes, intake_.core.room_for_run());
+
+  layout::RingReader up = up_;  // In registers.
+  core::MessageRun run{journal.next_id()};
+  while (run.record_bytes < most_bytes) {
+    const layout::Frame frame = up.peek_inline();
+    if (frame.kind != layout::kSend || frame.body.size() < sizeof(layout::MessageHeader)) break;
+    const layout::MessageHeader header = layout::sender_fields(frame.body.data());
+    if (!is_well_formed(header, frame.body.size()) || header.payload_bytes > max_payload_bytes ||
+        (header.flags & layout::kWantsReceipt) != 0 || header.dedup_bytes != 0 ||
+        !same_text(event_in(frame, header), event)) {
+      break;
+    }
+    std::byte* record = write_record(journal, header, event, frame.body, targets, now);
+    if (record == nullptr) break;
+    journal.add_message(record);
+    run.record_bytes += message_record_bytes(frame.body.size(), targets.size());
+    up.pop(frame);
+    up.prefetch<2048>(frame.body.size());
+  }
+  up_.pop_bytes(up.position() - up_.position());
+  run.count = journal.next_id() - run.first_id;
+  intake_.core.admit(run);
+  return run.record_bytes;
 }
 
 /// `routing` is null for a duplicate.

@@ -4,6 +4,7 @@
 
 #include "core/core.hpp"
 #include "journal/journal.hpp"
+#include "model/short_text.hpp"
 #include "supervisor/link.hpp"
 #include "supervisor/outcomes.hpp"
 #include "tuowei2/error.hpp"
@@ -37,7 +38,7 @@ class SenderLink final : public Link {
   void send_settled(MessageId id);
 
  private:
-  enum class Taken : std::uint8_t { kYes, kNotNow };
+  enum class Taken : std::uint8_t { kYes, kFirstOfRun, kNotNow };
 
   struct QueuedFrame {
     layout::SenderFrame kind;
@@ -52,6 +53,7 @@ class SenderLink final : public Link {
 
   bool is_pending() const override;
   Taken take_message(const layout::Frame& frame);
+  std::size_t take_run(std::size_t most_bytes);
   Taken take_other(const layout::Frame& frame);
   Taken refuse(const layout::Frame& frame, const Error& error);
   void answer(const layout::Frame& frame, std::uint8_t flags, MessageId id, const core::Routing* routing);
@@ -59,7 +61,7 @@ class SenderLink final : public Link {
   void write_queued();
 
   const Intake& intake_;
-  std::string event_;  // Of the last message.
+  ShortText event_;  // Of the last message.
   bool drained_ = false;
   bool has_awaited_ = false;
   bool wants_sync_ = false;

@@ -2,10 +2,10 @@
 #include <random>
 #include <thread>
 
+#include "client/biased_lock.hpp"
 #include "client/c_text.hpp"
 #include "client/inbox.hpp"
 #include "client/outbox.hpp"
-#include "client/spin_lock.hpp"
 #include "far_end.hpp"
 #include "support/wait.hpp"
 
@@ -34,7 +34,7 @@ TEST(RingStress, sends_from_several_threads_arrive_whole_and_in_each_threads_ord
   const std::array<std::string, 3> events{"a", "b", "c"};
   FarEnd far{layout::ChannelKind::kSender};
   Outbox outbox{far.memory(), {1, 2}};
-  SpinLock lock;
+  BiasedLock lock;
   std::vector<std::jthread> senders;
   senders.reserve(events.size());
   for (const std::string& event : events) {

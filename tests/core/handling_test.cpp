@@ -22,7 +22,7 @@ TEST(Handling, starting_a_message_before_its_predecessor_has_acked_is_a_breach) 
   Player& one = rig.join("one");
   rig.send("a");
   const MessageId second = rig.send("a");
-  EXPECT_FALSE(one.group->on_start(*one.instance, one.handed[second].attempt()));
+  EXPECT_FALSE(one.group->on_report(*one.instance, {layout::kStart, one.handed[second].attempt()}));
 }
 
 TEST(Handling, retries_wait_twice_as_long_each_time_up_to_a_minute_then_die) {

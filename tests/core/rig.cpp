@@ -20,15 +20,14 @@ bool Player::announce_dead_letter(MessageView message, std::uint32_t /*attempts*
 void Player::start(MessageId id) {
   group->begin_results(*instance);
   invariant(handed.at(id).frame.epoch == epoch, "the test starts a delivery that has not been recalled");
-  invariant(group->on_start(*instance, handed.at(id).attempt()), "the test starts a key's first delivery");
+  invariant(group->on_report(*instance, {layout::kStart, handed.at(id).attempt()}), "the test starts a key's first delivery");
   rig_.settle();
 }
 
 void Player::finish(MessageId id, layout::InstanceFrame result, Duration time) {
   group->begin_results(*instance);
   const layout::Attempt attempt = handed.at(id).attempt();
-  invariant(result == layout::kAck ? group->on_ack(*instance, attempt, {})
-                                   : group->on_report(*instance, {result, attempt, time}),
+  invariant(group->on_report(*instance, {result, attempt, time}),
             "the test finishes what it has started");
   group->end_results(*instance);
   rig_.settle();

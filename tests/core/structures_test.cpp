@@ -4,12 +4,41 @@
 #include <set>
 
 #include "core/id_queue.hpp"
+#include "core/rota.hpp"
 #include "core/router.hpp"
 #include "model/names.hpp"
 #include "tuowei2/error.hpp"
 
 namespace tuowei2::core {
 namespace {
+
+TEST(Rota, gives_each_place_to_one_at_a_time_and_runs_out_only_at_its_most) {
+  constexpr std::uint32_t kMost = 300;
+  std::mt19937_64 random{1};
+  Rota rota{kMost};
+  std::set<std::uint32_t> taken;
+  for (int step = 0; step < 50'000; ++step) {
+    const bool fills = step / 2000 % 2 == 0;
+    if (random() % 100 < (fills ? 30U : 70U)) {
+      const auto place = taken.lower_bound(random() % kMost);
+      if (place != taken.end()) rota.give_back(taken.extract(place).value());
+    } else if (taken.size() == kMost) {
+      ASSERT_EQ(rota.take(), Rota::kNone);
+    } else {
+      const std::uint32_t place = rota.take();
+      ASSERT_LT(place, rota.size());
+      ASSERT_TRUE(taken.insert(place).second);
+    }
+  }
+  EXPECT_EQ(rota.size(), kMost);
+}
+
+TEST(Rota, stays_near_the_size_of_what_is_taken) {
+  Rota rota{Rota::kNone};
+  for (int held = 0; held < 1000; ++held) rota.take();
+  for (int step = 0; step < 50'000; ++step) rota.give_back(rota.take());
+  EXPECT_LT(rota.size(), 2000);
+}
 
 TEST(IdQueue, agrees_with_a_set) {
   std::mt19937_64 random{1};

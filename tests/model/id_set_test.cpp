@@ -22,7 +22,7 @@ void change_both(IdSet& ids, std::set<MessageId>& model) {
   const MessageId first = 1 + below(4000) + (below(8) == 0 ? MessageId{1} << 52 : 0);
   const MessageId last = first + below(3000);
   const MessageId stride = 1 + below(100);
-  const MessageId action = below(7);
+  const MessageId action = below(8);
   IdSet other;
   for (MessageId id = first; id <= last; id += stride) {
     if (action < 3) {
@@ -36,14 +36,25 @@ void change_both(IdSet& ids, std::set<MessageId>& model) {
   }
   ids.merge(other.words());
   if (action == 6) {
-    for (auto id = model.lower_bound(first); id != model.upper_bound(last); id = model.erase(id))
-      RC_ASSERT(ids.erase(*id));
+    std::vector<MessageId> run{last, first};
+    for (MessageId id = first; id <= last; id += stride % 2 + 1) run.push_back(id);
+    ids.erase(run);
+    for (const MessageId id : run) model.erase(id);
+  } else if (action == 7) {
+    const MessageId above = (model.empty() ? 0 : *model.rbegin()) + stride;
+    const std::uint64_t count = below(200);
+    ids.append(above, count);
+    for (MessageId id = above; id < above + count; ++id) model.insert(id);
   }
 
   const auto from = model.lower_bound(first);
   RC_ASSERT(ids.size() == model.size());
   RC_ASSERT(ids.contains(last) == model.contains(last));
   RC_ASSERT(ids.next(first) == (from == model.end() ? 0 : *from));
+  std::vector<MessageId> listed(stride);
+  listed.resize(ids.list(first, last, listed));
+  RC_ASSERT(listed.size() == std::min<std::size_t>(stride, std::distance(from, model.upper_bound(last))));
+  RC_ASSERT(std::equal(listed.begin(), listed.end(), from));
   RC_ASSERT(ids.count(first, last) ==
             static_cast<std::uint64_t>(std::distance(from, model.upper_bound(last))));
 }

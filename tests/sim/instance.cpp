@@ -118,7 +118,9 @@ void Instance::look() {
   } else if (next != client::Next::kNothing && world_.now < lease_end_ && !must_wait_for_gate(next)) {
     // Other processes can move between the look and the start.
     is_about_to_start_ = world_.chance.happens(0.3);
-    if (!is_about_to_start_) start();
+    if (!is_about_to_start_) return start();
+    if (!world_.is_draining && world_.chance.happens(0.002))
+      stop_for(world_.chance.up_to(std::chrono::milliseconds{400}));
     return;
   }
   publish();

@@ -1,7 +1,5 @@
 #include "client/direct/sleeper.hpp"
 
-#include <sys/timerfd.h>
-
 #include "os/socket.hpp"
 #include "shm_layout/direct.hpp"
 
@@ -32,7 +30,7 @@ Instant Sleeper::announce() {
   layout::shared(sleeps_).store(announced_, std::memory_order_relaxed);
   // order[nap]: otherwise the look that follows, and the nap, could begin before peers can see this.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  nap_ends_ = os::steady_now() + kNap;
+  nap_ends_ = os::steady_now() + layout::kNap;
   return nap_ends_;
 }
 
@@ -51,8 +49,8 @@ void Sleeper::take_signals(Instant deadline) {
 
 int Sleeper::descriptor() {
   if (!nap_timer_) {
-    auto timer = os::Descriptor::checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "make a timer");
-    signals_.add(timer.get(), kEdges, timer.get());
+    os::Timer timer;
+ signals_.add(timer.descriptor(), kEdges, timer.descriptor());
     nap_timer_ = std::move(timer);
     nudge();  // The first poll arms it.
   }
@@ -62,11 +60,7 @@ int Sleeper::descriptor() {
 void Sleeper::arm_descriptor() {
   take_signals(Instant{});
   const Instant until = announce();
-  if (until == kNever) return;
-  const std::int64_t ns = until.time_since_epoch().count();
-  const itimerspec when{.it_value = {.tv_sec = ns / 1'000'000'000, .tv_nsec = ns % 1'000'000'000}};
-  if (::timerfd_settime(nap_timer_.get(), TFD_TIMER_ABSTIME, &when, nullptr) != 0)
-    os::throw_errno("set a timer");
+  if (until != kNever) nap_timer_->set(until);
 }
 
 }  // namespace tuowei2::client::direct

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "os/poller.hpp"
+#include "os/timer.hpp"
 #include "os/wait.hpp"
 
 namespace tuowei2::client::direct {
@@ -13,9 +14,6 @@ namespace tuowei2::client::direct {
 /// For one thread, except where it says otherwise.
 class Sleeper {
  public:
-  /// Far longer than a processor holds a store back, which is about a cache miss.
-  static constexpr Duration kNap = std::chrono::milliseconds{1};
-
   static constexpr std::size_t kEagerLooks = 64;
 
   Sleeper(std::uint64_t& sleeps, os::Idle idle);
@@ -77,7 +75,7 @@ class Sleeper {
 
   os::Poller signals_;
   os::Descriptor nudges_ = os::make_event();
-  os::Descriptor nap_timer_;
+  std::optional<os::Timer> nap_timer_;
 
   std::mutex mutex_;
   std::set<int> doorbells_;
