@@ -1,5 +1,4 @@
 // A market data feed on the direct lane, and its three readers. Each role is a process: see `run`.
-#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <random>
@@ -39,15 +38,12 @@ std::uint64_t follow(tuowei2::Client& client, const std::string& name, tuowei2::
     missed += notice.missed;
   };
   const auto on_message = [&](const tuowei2::DirectMessage& message) {
-    Tick tick{};
-    if (message.payload().size() != sizeof tick) throw std::runtime_error{"that was no tick"};
-    std::memcpy(&tick, message.payload().data(), sizeof tick);
     missed += message.missed();
-    on_tick(tick);
+    on_tick(tuowei2::from_bytes<Tick>(message.payload()));
   };
   auto ticks =
       client.subscribe_direct({.events = {"md.ticks.>"}, .name = name, .mode = mode, .on_notice = on_notice});
-  while (!ended) ticks.poll(on_message, 1024, tuowei2::kForever);
+  while (!ended) ticks.poll(on_message, tuowei2::kForever);
   return missed;
 }
 

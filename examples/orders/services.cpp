@@ -2,7 +2,6 @@
 // Ctrl-C, then prints what it got.
 #include <atomic>
 #include <charconv>
-#include <csignal>
 #include <iostream>
 #include <map>
 
@@ -12,20 +11,8 @@ namespace {
 
 using tuowei2::Delivery;
 
-sigset_t stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  return signals;
-}
-
-void serve(tuowei2::Subscription subscription) {
-  const sigset_t signals = stop_signals();
-  int received = 0;
-  sigwait(&signals, &received);
-  subscription.close();  // Finishes the running handlers and stores their results.
-}
+/// Returns once the running handlers have finished and their results are stored.
+void serve(tuowei2::Subscription subscription) { tuowei2::run_until_stopped(subscription); }
 
 /// A payload that this cannot read becomes a dead letter.
 std::optional<int> item_count(std::string_view payload) {
@@ -84,8 +71,7 @@ int main(int argc, char** argv) try {
     std::cerr << "usage: services inventory|points|reports\n";
     return 2;
   }
-  const sigset_t signals = stop_signals();
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  tuowei2::catch_stop_signals();  // Before any handler can start.
   tuowei2::Client client;
   services.at(argv[1])(client);
   return 0;

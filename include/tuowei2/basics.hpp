@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -28,6 +29,29 @@ class Bytes : public std::string_view {
              !std::is_same_v<std::remove_extent_t<Range>, char>)
   Bytes(const Range& range) : Bytes{std::ranges::data(range), std::ranges::size(range)} {}
 };
+
+/// A type that can travel as its bytes. Both sides must lay it out alike, and it must hold no pointer.
+template <class Value>
+concept Plain = std::is_trivially_copyable_v<Value> && !std::is_pointer_v<Value> && !std::ranges::view<Value>;
+
+/// Borrows the bytes of `value`.
+template <Plain Value>
+Bytes bytes_of(const Value& value) {
+  return {std::addressof(value), sizeof value};
+}
+
+/// The reverse of bytes_of(). Throws if the payload has another size.
+template <Plain Value>
+Value from_bytes(std::string_view payload) {
+  if (payload.size() != sizeof(Value)) [[unlikely]] {
+    throw Error{TUOWEI2_INVALID, "the payload has " + std::to_string(payload.size()) +
+                                     " bytes, and the type that it is read as has " +
+                                     std::to_string(sizeof(Value))};
+  }
+  Value value;
+  std::memcpy(std::addressof(value), payload.data(), sizeof value);
+  return value;
+}
 
 struct Header {
   std::string_view name;

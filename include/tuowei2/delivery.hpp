@@ -160,7 +160,10 @@ namespace detail {
 /// A handler that returns nothing acks.
 template <class Handler, class... Arguments>
 Result result_of(Handler& handler, Arguments&&... arguments) {
-  if constexpr (std::is_void_v<std::invoke_result_t<Handler&, Arguments...>>) {
+  using Returned = std::invoke_result_t<Handler&, Arguments...>;
+  static_assert(std::is_void_v<Returned> || std::is_convertible_v<Returned, Result>,
+                "a handler returns tuowei2::ack(), retry(), retry_after() or fatal(), or nothing to ack");
+  if constexpr (std::is_void_v<Returned>) {
     handler(std::forward<Arguments>(arguments)...);
     return ack();
   } else {

@@ -150,11 +150,13 @@ class [[nodiscard]] DirectPoller : public DirectSubscription {
  public:
   using DirectSubscription::DirectSubscription;
 
+  static constexpr std::size_t kBatch = 4096;
+
   /// Waits up to `timeout` for a first message or notice, then runs `handler(const DirectMessage&)` for up to
   /// `max` that are ready, and returns how many. If the handler throws, so does this, and that message counts
   /// as read.
   template <class Handler>
-  std::size_t poll(Handler&& handler, std::size_t max = 4096, std::chrono::nanoseconds timeout = {}) {
+  std::size_t poll(Handler&& handler, std::size_t max = kBatch, std::chrono::nanoseconds timeout = {}) {
     struct Call {
       std::remove_reference_t<Handler>& handler;
       std::exception_ptr thrown{};
@@ -167,6 +169,11 @@ class [[nodiscard]] DirectPoller : public DirectSubscription {
     detail::must(tuowei2_direct_inline_poll(raw_.get(), read, &call, max, timeout.count(), &count));
     if (call.thrown) std::rethrow_exception(call.thrown);
     return count;
+  }
+
+  template <class Handler>
+  std::size_t poll(Handler&& handler, std::chrono::nanoseconds timeout) {
+    return poll(std::forward<Handler>(handler), kBatch, timeout);
   }
 
   /// From any thread: the poll that is waiting, or else the next one, returns without waiting.

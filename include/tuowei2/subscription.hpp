@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tuowei2/delivery.hpp"
+#include "tuowei2/policies.hpp"
 
 namespace tuowei2 {
 
@@ -33,12 +34,12 @@ struct SubscribeOptions {
   std::optional<std::chrono::nanoseconds> ack_timeout{};  ///< Zero is off.
   std::optional<std::int64_t> max_retry{};                ///< Or TUOWEI2_UNLIMITED.
   std::optional<std::chrono::nanoseconds> backoff{};      ///< The first retry's delay.
-  std::optional<tuowei2_on_dead> on_dead{};
+  std::optional<OnDead> on_dead{};
   std::optional<std::int64_t> group_concurrency{};
   std::optional<double> group_rate{};
   std::optional<std::int64_t> group_burst{};
   std::optional<std::int64_t> max_backlog_bytes{};
-  std::optional<tuowei2_overflow> overflow{};
+  std::optional<Overflow> overflow{};
   std::optional<std::int64_t> max_waiting_keys{};
 
   bool temporary = false;      ///< The group goes when its last instance does.
@@ -103,10 +104,12 @@ class [[nodiscard]] Poller : public Subscription {
  public:
   using Subscription::Subscription;
 
+  static constexpr std::size_t kBatch = 1024;
+
   /// Waits up to `timeout` for a first delivery, then runs `handler` for up to `max` that are ready, reading
   /// them in place. Returns how many ran: 0 after a timeout, and once the subscription has ended.
   template <class Handler>
-  std::size_t poll(Handler&& handler, std::size_t max = 1024, std::chrono::nanoseconds timeout = {}) {
+  std::size_t poll(Handler&& handler, std::size_t max = kBatch, std::chrono::nanoseconds timeout = {}) {
     auto* target = std::addressof(handler);
     const auto run = [](void* context, const tuowei2_delivery* raw) {
       return detail::run_handler(**static_cast<decltype(target)*>(context), raw);
@@ -114,6 +117,11 @@ class [[nodiscard]] Poller : public Subscription {
     std::size_t count = 0;
     detail::must(tuowei2_poll(raw_.get(), run, static_cast<void*>(&target), max, timeout.count(), &count));
     return count;
+  }
+
+  template <class Handler>
+  std::size_t poll(Handler&& handler, std::chrono::nanoseconds timeout) {
+    return poll(std::forward<Handler>(handler), kBatch, timeout);
   }
 
   /// Starts up to `max` deliveries, as far as `concurrency` allows. No two have the same key.
@@ -163,8 +171,8 @@ inline tuowei2_subscribe_options to_c(const SubscribeOptions& from, std::vector<
   to.keep_patterns = from.keep_patterns ? 1 : 0;
   to.from = from.from.kind;
   to.from_value = from.from.value;
-  if (from.overflow) to.overflow = *from.overflow;
-  if (from.on_dead) to.on_dead = *from.on_dead;
+  if (from.overflow) to.overflow = TUOWEI2_OVERFLOW_BLOCK + static_cast<std::uint32_t>(*from.overflow);
+  if (from.on_dead) to.on_dead = TUOWEI2_ON_DEAD_CONTINUE + static_cast<std::uint32_t>(*from.on_dead);
   to.group_limits = {positive_to_c(from.group_rate), positive_to_c(from.group_burst),
                      positive_to_c(from.group_concurrency)};
   to.ack_timeout_ns = to_c(from.ack_timeout);

@@ -1,8 +1,13 @@
 // The C++ API: a header-only layer over tuowei2.h. Failures throw tuowei2::Error.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "tuowei2.hpp needs C++20: compile with -std=c++20, or use the C API in tuowei2.h"
+#endif
+
 #include "tuowei2/direct.hpp"
 #include "tuowei2/message.hpp"
+#include "tuowei2/stopping.hpp"
 #include "tuowei2/subscription.hpp"
 
 namespace tuowei2 {
@@ -76,6 +81,8 @@ class Client {
     detail::must(tuowei2_send(handle(), &raw, &raw_options, &receipt));
     return detail::from_c(*OwnedReceipt{receipt});
   }
+
+  Receipt send(const Message& message, Wait wait) { return send(message, SendOptions{wait}); }
 
   /// Blocks only until the message is accepted. Unless this throws, `sent(const Status&, const Receipt&)`
   /// then runs exactly once on a library thread. Callbacks run one at a time, may send, and must not throw.

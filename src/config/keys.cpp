@@ -90,20 +90,6 @@ std::vector<Key> make_keys() {
   return table;
 }
 
-/// How many letters must be added, removed or changed, whatever their case.
-std::size_t edit_distance(Text from, Text to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (std::size_t i = 0; i < from.size(); ++i) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 0; j < to.size(); ++j) {
-      const std::size_t changed = diagonal + (is_word(from.substr(i, 1), to.substr(j, 1)) ? 0 : 1);
-      diagonal = std::exchange(row[j + 1], std::min({changed, row[j] + 1, row[j + 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
 }  // namespace
 
 LogLevel parse_log_level(std::string_view text) {
@@ -134,11 +120,28 @@ const Key& find_key(Text name) {
   refuse_unknown_key(name, known);
 }
 
+std::size_t edit_distance(Text from, Text to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 0; j < to.size(); ++j) {
+      const std::size_t changed = diagonal + (is_word(from.substr(i, 1), to.substr(j, 1)) ? 0 : 1);
+      diagonal = std::exchange(row[j + 1], std::min({changed, row[j] + 1, row[j + 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+Text nearest(Text name, std::span<const Text> known) {
+  // One that starts with what was written, as in `registry`, is nearer than its length suggests.
+  return std::ranges::min(
+      known, {}, [&](Text each) { return std::pair{!each.starts_with(name), edit_distance(name, each)}; });
+}
+
 void refuse_unknown_key(Text name, std::span<const Text> known) {
-  // A key that starts with what was written, as in `registry`, is nearer than its length suggests.
-  const Text nearest = std::ranges::min(
-      known, {}, [&](Text key) { return std::pair{!key.starts_with(name), edit_distance(name, key)}; });
-  throw Error{TUOWEI2_INVALID, fmt::format("unknown key {}: did you mean {}?", in_quotes(name), nearest)};
+  throw Error{TUOWEI2_INVALID,
+              fmt::format("unknown key {}: did you mean {}?", in_quotes(name), nearest(name, known))};
 }
 
 void set_key(const Key& key, Text text, Draft& to) {

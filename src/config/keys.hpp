@@ -24,6 +24,11 @@ inline constexpr std::string_view kGroupsKey = "groups";
 
 const std::vector<Key>& keys();
 
+/// How many letters must be added, removed or changed, whatever their case.
+std::size_t edit_distance(std::string_view from, std::string_view to);
+/// The likeliest meaning of a misspelt `name`. `known` must not be empty.
+std::string_view nearest(std::string_view name, std::span<const std::string_view> known);
+
 /// Throws an Error that suggests the nearest key.
 const Key& find_key(std::string_view name);
 [[noreturn]] void refuse_unknown_key(std::string_view name, std::span<const std::string_view> known);

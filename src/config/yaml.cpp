@@ -15,6 +15,7 @@ namespace tuowei2::config {
 namespace {
 
 constexpr std::string_view kTopKey = "tuowei2";
+constexpr std::string_view kBridgePrefix = "bridge-";
 constexpr std::string_view kEventsKey = "events";
 constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 
@@ -110,32 +111,45 @@ std::vector<GroupConfig> read_groups(const YamlEntry& parent) {
   return groups;
 }
 
-/// The children of the top key, with `name` under `bridge:` as `bridge-name`.
-std::vector<YamlEntry> flattened(const YamlEntry& section) {
-  std::vector<YamlEntry> entries;
+/// The key that `name` stands for under `bridge:`.
+const Key* find_bridge_key(std::string_view name) {
+  std::vector<std::string_view> known;
+  for (const Key& key : keys()) {
+    if (!key.name.starts_with(kBridgePrefix)) continue;
+    if (known.emplace_back(key.name.substr(kBridgePrefix.size())) == name) return &key;
+  }
+  refuse_unknown_key(name, known);
+}
+
+/// The children of the top key and of `bridge:`, each as it is written and with the key that it sets.
+std::vector<std::pair<YamlEntry, const Key*>> flattened(const YamlEntry& section) {
+  std::vector<std::pair<YamlEntry, const Key*>> entries;
+  std::vector<YamlEntry> in_full;
+  const auto add = [&](const YamlEntry& entry, const auto& find) {
+    const Key* key = entry.at_line([&] { return find(entry.key); });
+    entries.emplace_back(entry, key);
+    in_full.push_back({std::string{key->name}, entry.value, entry.line});
+  };
   for (const YamlEntry& entry : children_of(section)) {
-    if (entry.key != "bridge") {
-      entries.push_back(entry);
-      continue;
-    }
-    for (const YamlEntry& child : children_of(entry)) {
-      entries.push_back({"bridge-" + child.key, child.value, child.line});
+    if (entry.key == "bridge") {
+      for (const YamlEntry& child : children_of(entry)) add(child, find_bridge_key);
+    } else {
+      add(entry, [](std::string_view name) { return &find_key(name); });
     }
   }
-  refuse_repeats(entries);
+  refuse_repeats(in_full);
   return entries;
 }
 
 void read_section(const YamlEntry& section, Draft& to) {
-  for (const YamlEntry& entry : flattened(section)) {
-    const Key* key = entry.at_line([&] { return &find_key(entry.key); });
+  for (const auto& [entry, key] : flattened(section)) {
     if (key->name == kGroupsKey) {
       to.groups = read_groups(entry);
     } else if (key->list != nullptr) {
       to.*key->list = list_of(entry);
     } else {
       const std::string text = scalar_of(entry);
-      entry.at([&] { set_key(*key, text, to); });
+      entry.at([&, key = key] { set_key(*key, text, to); });
     }
   }
 }

@@ -60,6 +60,10 @@ void check_dotted(std::string_view what, std::string_view name) {
     throw Error{TUOWEI2_INVALID,
                 fmt::format("{} {} has an empty part: write it like order.created", what, in_quotes(name))};
   }
+  if (name.front() == ' ' || name.back() == ' ') {
+    throw Error{TUOWEI2_INVALID,
+                fmt::format("{} {} has a space at one end: remove it", what, in_quotes(name))};
+  }
 }
 
 }  // namespace
@@ -97,9 +101,19 @@ void check_event(std::string_view event) {
 
 void check_pattern(std::string_view pattern) {
   check_dotted("pattern", pattern);
+  if (pattern.find(',') != std::string_view::npos) {
+    throw Error{TUOWEI2_INVALID,
+                fmt::format("pattern {} has a comma: give each pattern by itself", in_quotes(pattern))};
+  }
   for (std::string_view rest = pattern; !rest.empty();) {
     const std::string_view part = take_part(rest);
     if (part == "*" || (part == ">" && rest.empty())) continue;
+    // Taken for text, the wildcards of AMQP and MQTT would quietly match nothing.
+    if (part == "#" || part == "+") {
+      throw Error{TUOWEI2_INVALID, fmt::format("pattern {} has {}, which is no wildcard here: * stands for "
+                                               "one part, and a final > for the rest",
+                                               in_quotes(pattern), part)};
+    }
     if (part.find_first_of("*>") != std::string_view::npos) {
       throw Error{
           TUOWEI2_INVALID,

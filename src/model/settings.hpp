@@ -6,6 +6,7 @@
 #include <string>
 
 #include "model/types.hpp"
+#include "tuowei2/policies.hpp"
 
 namespace tuowei2 {
 
@@ -16,8 +17,8 @@ inline constexpr Duration kNoAckTimeout = Duration::zero();
 /// The longest duration that any setting or handler may ask for.
 inline constexpr Duration kMaxDuration = std::chrono::hours{24 * 365};
 
-enum class Overflow : std::uint8_t { kBlock, kDrop };
-enum class OnDead : std::uint8_t { kContinue, kHold };
+/// In place of an instance's name, for an operator's limits: all of them, also those that join later.
+inline constexpr std::string_view kEachInstance = "*";
 
 struct Limits {
   std::optional<double> rate;  // Per second.

@@ -126,7 +126,7 @@ struct Commands {
     if (late > 0) {
       require_force(command.force,
                     fmt::format("the keys of {} of these dead letters have moved on, so a redrive "
-                                "breaks their order",
+                                "breaks their order (--in-order leaves those)",
                                 late));
     }
     group.redrive(ids);

@@ -37,6 +37,68 @@ TEST_F(Cli, an_operator_steers_a_group) {
   EXPECT_EQ(work().from_operator, GroupSettings{});
 }
 
+TEST_F(Cli, a_limit_for_each_instance_outlives_a_deploy_and_yields_to_a_named_one) {
+  const auto start = [&](const std::string& name) {
+    return supervisor_.start_cli({"consume", "--group", "work", "--instance", name, "--rate", "20"});
+  };
+  const auto rates = [&] {
+    std::map<std::string, double> found;
+    for (const InstanceSnapshot& instance : work().instances)
+      found[instance.name] = instance.limits.rate.value_or(0);
+    return found;
+  };
+  const Child old = start("old");
+  wait_until("it has joined", [&] { return rates().size() == 1; });
+  const std::string notes =
+      supervisor_.cli({"group", "set", "work", "--rate", "500", "--concurrency", "8"}).err;
+  EXPECT_THAT(notes, testing::AllOf(HasSubstr("only 20 a second"), HasSubstr("only 1 handler at once")));
+  EXPECT_EQ(supervisor_.cli({"group", "set", "work", "--rate", "10"}).err, "");
+
+  succeed({"group", "set", "work", "--instance", "old", "--rate", "7"});
+  succeed({"group", "set", "work", "--each-instance", "--rate", "500"});
+  const Child next = start("next");
+  wait_until("both have joined", [&] { return rates().size() == 2; });
+  EXPECT_THAT(rates(), ElementsAre(testing::Pair("next", 500), testing::Pair("old", 7)));
+  succeed({"group", "set", "work", "--each-instance", "--clear"});
+  EXPECT_EQ(rates().at("next"), 20);
+}
+
+TEST_F(Cli, a_comma_separates_patterns) {
+  succeed({"group", "create", "both", "--event", "a.b, c.*", "--event", "d"});
+  EXPECT_THAT(supervisor_.group("both").patterns, testing::UnorderedElementsAre("a.b", "c.*", "d"));
+}
+
+TEST_F(Cli, tail_shows_every_event_unless_told_which) {
+  send("a");
+  EXPECT_THAT(column(succeed({"tail", "--from", "earliest", "--count", "1"}), "payload"), ElementsAre("a"));
+}
+
+TEST_F(Cli, trace_takes_a_bare_word_as_a_trace_id_then_a_key_then_an_id) {
+  const Json first = send("a", "ORD-7");
+  const Json second = send("b", first.dump());
+  EXPECT_THAT(column(succeed({"trace", "ORD-7", "--json"}), "messageId"), ElementsAre(first));
+  EXPECT_THAT(column(succeed({"trace", first.dump(), "--json"}), "messageId"), ElementsAre(second));
+  EXPECT_THAT(column(succeed({"trace", second.dump(), "--json"}), "messageId"), ElementsAre(second));
+  succeed({"send", "--event", "job.new", "--payload", "c", "--trace-id", "ORD-7"});
+  EXPECT_THAT(column(succeed({"trace", "ORD-7", "--json"}), "key"), ElementsAre(""));
+  for (const char* absent : {"ORD-8", "0", "9999999999999999"})
+    EXPECT_THAT(fail({"trace", absent}), HasSubstr("reaches back"));
+}
+
+TEST_F(Cli, a_redrive_in_order_leaves_those_whose_key_has_moved_on) {
+  send("overtaken", "k1");
+  send("last", "k2");
+  consume(2, {"--exec", "exit 65"});
+  send("later", "k1");
+  consume(1);
+  EXPECT_THAT(fail({"dead", "redrive", "work"}), HasSubstr("--in-order"));
+  EXPECT_THAT(succeed({"dead", "redrive", "work", "--in-order"}),
+              HasSubstr("redrove 1 dead letter, and left 1"));
+  EXPECT_THAT(column(consume(1), "payload"), ElementsAre("last"));
+  EXPECT_THAT(succeed({"dead", "redrive", "work", "--in-order"}), HasSubstr("redrove 0"));
+  EXPECT_THAT(column(succeed({"dead", "ls", "work", "--json"}), "payload"), ElementsAre("overtaken"));
+}
+
 TEST_F(Cli, losing_a_backlog_needs_force) {
   send("a");
   EXPECT_THAT(fail({"group", "seek", "work", "--from", "now"}, "y\n"), HasSubstr("--force"));

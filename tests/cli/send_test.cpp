@@ -86,6 +86,11 @@ TEST_F(Cli, a_bad_line_is_named_and_only_those_before_it_are_sent) {
   const std::pair<std::string, std::string> bad_lines[] = {
       {R"({"event": "job.new")", "not valid JSON"},
       {"[]", "not a JSON object"},
+      {R"([{"event": "job.new"},)", "one array"},
+      {"{", "objects that span lines"},
+      {R"({"event": "job.new"},)", "remove the comma"},
+      {"{\"event\": \"job.new\"}\r{\"event\": \"job.new\"}", "CR alone"},
+      {R"({"event": "job.new "})", "a space at one end"},
       {R"({"payload": "x"})", "no event"},
       {R"({"event": "job.new", "kye": "k"})", "unknown field \"kye\""},
       {R"({"event": "job.new", "key": 1.5})", "\"key\" must be text"},

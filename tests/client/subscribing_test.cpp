@@ -43,7 +43,7 @@ TEST_F(Subscribing, options_reach_the_supervisor_and_bad_ones_are_refused) {
                                           .rate = 300,
                                           .ack_timeout = 0s,
                                           .max_retry = 0,
-                                          .on_dead = TUOWEI2_ON_DEAD_HOLD,
+                                          .on_dead = OnDead::kHold,
                                           .from = From::id(9)});
   EXPECT_FALSE(poller.attached());
   join(member);

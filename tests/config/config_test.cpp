@@ -30,6 +30,13 @@ std::string refusal(std::string_view yaml, const Flags& flags = {}) {
   return "(accepted)";
 }
 
+TEST(Config, a_key_under_bridge_is_named_as_it_is_written) {
+  EXPECT_THAT(refusal("tuowei2:\n  bridge:\n    exports: [a]\n"),
+              HasSubstr(R"(line 3: unknown key "exports": did you mean export?)"));
+  EXPECT_THAT(refusal("tuowei2:\n  bridge:\n    name:\n"), HasSubstr("line 3: name has no value"));
+  EXPECT_THAT(refusal("tuowei2:\n  bridge-name: a\n  bridge:\n    name: b\n"), HasSubstr("is repeated"));
+}
+
 class Variable {
  public:
   Variable(const char* name, const char* value) : name_{name} { setenv(name, value, 1); }

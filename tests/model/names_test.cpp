@@ -25,7 +25,7 @@ TEST(Names, only_well_formed_utf8_is_text) {
 
 TEST(Names, an_event_has_no_wildcard_or_empty_part) {
   for (const char* good : {"a", "order.created", "订单.创建"}) EXPECT_NO_THROW(check_event(good)) << good;
-  for (const char* bad : {"", ".", ".a", "a.", "a..b", "a.*", "a.>", "a*"})
+  for (const char* bad : {"", ".", ".a", "a.", "a..b", "a.*", "a.>", "a*", "a ", " a"})
     EXPECT_THROW(check_event(bad), Error) << bad;
 }
 
@@ -33,6 +33,12 @@ TEST(Patterns, a_wildcard_is_a_whole_part) {
   for (const char* good : {"a", "*", ">", "a.*.c", "*.>"}) EXPECT_NO_THROW(check_pattern(good)) << good;
   for (const char* bad : {"", "a*", "a.**", ">.a", "a.>.>", "a.>b", "a..*"})
     EXPECT_THROW(check_pattern(bad), Error) << bad;
+}
+
+TEST(Patterns, a_slip_that_would_match_nothing_is_refused) {
+  for (const char* bad : {"order.#", "#", "order.+.paid", "a,b", "order.* "})
+    EXPECT_THROW(check_pattern(bad), Error) << bad;
+  for (const char* good : {"c#.built", "a.c++", "a b"}) EXPECT_NO_THROW(check_pattern(good)) << good;
 }
 
 TEST(Patterns, star_is_one_part_and_the_arrow_one_or_more) {

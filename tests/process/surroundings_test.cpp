@@ -225,7 +225,7 @@ TEST(Surroundings, awkward_text_arrives_unchanged_and_stays_text_wherever_it_is_
   const std::string name = "订单\"'{}%s";
   Inbox inbox;
   const auto instance = scene.client().subscribe(
-      {.group = name, .events = {name + ".*"}, .instance = name, .on_dead = TUOWEI2_ON_DEAD_HOLD},
+      {.group = name, .events = {name + ".*"}, .instance = name, .on_dead = OnDead::kHold},
       [&](const Delivery& delivery) { return inbox.add(delivery), fatal(awkward); });
   scene.client().send({.event = name + ".x", .key = awkward, .trace_id = awkward}, kHandled);
   EXPECT_EQ(inbox.letters(1)[0].key, awkward);

@@ -9,7 +9,7 @@
 
 #include "bridge/log.hpp"
 #include "bridge/name_claim.hpp"
-#include "cli/stop_signal.hpp"
+#include "tuowei2/stopping.hpp"
 
 namespace tuowei2::bridge {
 namespace {
@@ -69,7 +69,7 @@ NatsOptions make_options(const Settings& settings, std::string_view direction) {
 
 }  // namespace
 
-bool stopping() { return stop_wanted || cli::stop_requested(); }
+bool stopping() { return stop_wanted || stop_requested(); }
 void stop() { stop_wanted = true; }
 
 void rest(Duration time) {

@@ -5,8 +5,8 @@
 #include "bridge/importer.hpp"
 #include "bridge/link.hpp"
 #include "bridge/log.hpp"
-#include "cli/stop_signal.hpp"
 #include "model/limits.hpp"
+#include "tuowei2/stopping.hpp"
 
 namespace tuowei2::bridge {
 namespace {
@@ -23,7 +23,7 @@ void run(const tools::Arguments& given) {
   const Config config = client_config(given.config_sources());
   set_log_level(settings.log_level);
   std::signal(SIGPIPE, SIG_IGN);
-  cli::catch_stop_signals();
+  catch_stop_signals();
   must(nats_Open(0), "start the NATS client");
 
   // When either direction fails for good, the other stops too.

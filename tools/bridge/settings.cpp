@@ -122,9 +122,6 @@ Settings read_settings(const tools::Arguments& given) {
     sources.flags.push_back(alone.flags.front());
   }
   Settings settings{config::load(sources)};
-  // A pattern may have a comma in it.
-  if (given.has("--export")) settings.bridge_export = given.list("--export");
-  if (given.has("--import")) settings.bridge_import = given.list("--import");
   settings.tls = !settings.bridge_tls_ca.empty() || !settings.bridge_tls_cert.empty();
   for (const std::string& url : settings.bridge_nats) add_server(url, settings);
   check(settings);

@@ -18,13 +18,11 @@ SubscribeOptions subscribe_options(const GroupSettings& settings) {
                            .ack_timeout = settings.ack_timeout,
                            .max_retry = settings.max_retry,
                            .backoff = settings.backoff,
+                           .on_dead = settings.on_dead,
                            .max_backlog_bytes = settings.max_backlog_bytes,
+                           .overflow = settings.overflow,
                            .max_waiting_keys = settings.max_waiting_keys};
   if (settings.max_retry == kUnlimited) options.max_retry = TUOWEI2_UNLIMITED;
-  if (settings.on_dead)
-    options.on_dead = settings.on_dead == OnDead::kHold ? TUOWEI2_ON_DEAD_HOLD : TUOWEI2_ON_DEAD_CONTINUE;
-  if (settings.overflow)
-    options.overflow = settings.overflow == Overflow::kDrop ? TUOWEI2_OVERFLOW_DROP : TUOWEI2_OVERFLOW_BLOCK;
   return options;
 }
 
@@ -44,16 +42,15 @@ void run_consume(const Arguments& given) {
 }
 
 void run_tail(const Arguments& given) {
-  if (given.has("--direct")) return tail_direct(given);
+  std::vector<std::string> patterns = read_patterns(given, "--event");
+  if (patterns.empty()) patterns = {">"};
+  if (given.has("--direct")) return tail_direct(given, patterns);
   if (given.has("--block")) throw UsageError{"--block needs --direct"};
   const std::string name = fmt::format("tail-{}-{:08x}", getpid(), os::random_word() >> 32);
   // No ack window: a pager may keep us waiting for as long as it likes.
-  Receiver{given,
-           {.group = name,
-            .events = read_patterns(given, "--event"),
-            .instance = name,
-            .ack_timeout = kNoAckTimeout,
-            .temporary = true}}
+  Receiver{
+      given,
+      {.group = name, .events = patterns, .instance = name, .ack_timeout = kNoAckTimeout, .temporary = true}}
       .run();
 }
 
@@ -87,11 +84,11 @@ Command tail_command() {
   return {.name = "tail",
           .summary = "Watch messages as lines of JSON, taking none from any group",
           .example = "tuowei2-cli tail --event 'order.>' --from earliest --idle-exit 1s",
-          .options = with_stop_options(
-              {{"--event", "PATTERN", "The events to show; '>' is all", Times::kAtLeastOnce},
-               from_option("Where to start"),
-               {"--direct", "", "Watch the direct lane, skipping what we are too slow for"},
-               {"--block", "", "With --direct: skip nothing, and make publishers wait"}}),
+          .options =
+              with_stop_options({{"--event", "PATTERN", "The events to show (default: all)", Times::kAny},
+                                 from_option("Where to start"),
+                                 {"--direct", "", "Watch the direct lane, skipping what we are too slow for"},
+                                 {"--block", "", "With --direct: skip nothing, and make publishers wait"}}),
           .run = run_tail};
 }
 

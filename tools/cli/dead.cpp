@@ -37,22 +37,27 @@ void add_dead_letter(Table& table, const control::DeadLetterEntry& entry) {
             config::rough_duration(os::wall_now() - death.time) + " ago", death.instance, death.reason);
 }
 
-void list_dead_letters(const Arguments& given) {
+/// Gives whether there were any.
+bool for_each_dead_letter(const Arguments& given, const auto& visit) {
   Admin admin{given};
-  const bool as_json = given.has("--json");
   control::ListDeadLetters request{given.text("GROUP")};
-  Table table;
-  table.add("ID", "EVENT", "KEY", "ATTEMPTS", "DIED", "INSTANCE", "REASON");
   while (true) {
     const auto page = admin.ask<control::DeadLetterPage>(request);
-    if (page.entries.empty()) break;
-    for (const control::DeadLetterEntry& entry : page.entries) {
-      as_json ? print_dead_letter(entry) : add_dead_letter(table, entry);
-    }
+    if (page.entries.empty()) return request.after != 0;
+    for (const control::DeadLetterEntry& entry : page.entries) visit(entry);
     request.after = page.entries.back().death.id;
   }
-  if (as_json) return;
-  request.after == 0 ? print_line("no dead letters") : table.print();
+}
+
+void list_dead_letters(const Arguments& given) {
+  if (given.has("--json")) {
+    for_each_dead_letter(given, print_dead_letter);
+    return;
+  }
+  Table table;
+  table.add("ID", "EVENT", "KEY", "ATTEMPTS", "DIED", "INSTANCE", "REASON");
+  const bool any = for_each_dead_letter(given, [&](const auto& entry) { add_dead_letter(table, entry); });
+  any ? table.print() : print_line("no dead letters");
 }
 
 template <class Request>
@@ -65,11 +70,42 @@ void change_dead_letters(const Arguments& given, std::string_view done) {
   report_change(given, count, fmt::format("{} {}", done, counted(count, "dead letter")));
 }
 
+/// The supervisor still refuses one whose key moves on meanwhile.
+void redrive_in_order(const Arguments& given) {
+  constexpr std::size_t kIdsPerRequest = control::kMaxRequestBytes / (2 * sizeof(MessageId));
+  given.exclude("--in-order", {"ID", "--force"});
+  std::vector<control::RedriveDeadLetters> requests;
+  std::uint64_t left = 0;
+  for_each_dead_letter(given, [&](const control::DeadLetterEntry& entry) {
+    if (entry.key_moved_on) {
+      ++left;
+      return;
+    }
+    if (requests.empty() || requests.back().ids.size() == kIdsPerRequest)
+      requests.push_back({given.text("GROUP")});
+    requests.back().ids.push_back(entry.death.id);
+  });
+  Admin admin{given};
+  std::uint64_t count = 0;
+  for (const control::RedriveDeadLetters& request : requests)
+    count += admin.ask<control::Done>(request).count;
+  report_change(
+      given, count,
+      fmt::format("redrove {}, and left {} whose key has moved on", counted(count, "dead letter"), left));
+}
+
+void redrive(const Arguments& given) {
+  if (given.has("--in-order")) return redrive_in_order(given);
+  change_dead_letters<control::RedriveDeadLetters>(given, "redrove");
+}
+
 }  // namespace
 
 Command dead_command() {
   const std::vector<Option> some{
       group_argument(), {"ID", "", "Message ids; all if none is given", Times::kAny}, force_option()};
+  std::vector<Option> to_redrive = some;
+  to_redrive.push_back({"--in-order", "", "Only those whose key has not moved on"});
   return {
       .name = "dead",
       .summary = "List, redrive and purge a group's dead letters",
@@ -80,10 +116,8 @@ Command dead_command() {
            "tuowei2-cli dead ls inventory --json",
            {group_argument()},
            list_dead_letters},
-          {"redrive", "Deliver them again, in id order", "tuowei2-cli dead redrive inventory 1041 1077", some,
-           [](const Arguments& given) {
-             change_dead_letters<control::RedriveDeadLetters>(given, "redrove");
-           }},
+          {"redrive", "Deliver them again, in id order", "tuowei2-cli dead redrive inventory 1041 1077",
+           to_redrive, redrive},
           {"purge", "Discard them for good", "tuowei2-cli dead purge inventory --force", some,
            [](const Arguments& given) { change_dead_letters<control::PurgeDeadLetters>(given, "purged"); }},
       }};

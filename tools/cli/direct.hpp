@@ -8,7 +8,7 @@ namespace tuowei2::cli {
 
 /// The payload of --payload or --payload-file, or each line of --jsonl.
 void send_direct(const Arguments& given, std::size_t max_line_bytes);
-void tail_direct(const Arguments& given);
+void tail_direct(const Arguments& given, const std::vector<std::string>& patterns);
 /// Nothing while the lane is unused.
 void print_direct_lane(const Snapshot& snapshot);
 

@@ -5,9 +5,9 @@
 #include "cli/options.hpp"
 #include "cli/output.hpp"
 #include "cli/receiver.hpp"
-#include "cli/stop_signal.hpp"
 #include "model/names.hpp"
 #include "os/descriptor.hpp"
+#include "tuowei2/stopping.hpp"
 
 namespace tuowei2::cli {
 namespace {
@@ -35,13 +35,12 @@ void append_direct_line(std::string& lines, const DirectMessage& message) {
 
 }  // namespace
 
-void tail_direct(const Arguments& given) {
+void tail_direct(const Arguments& given, const std::vector<std::string>& patterns) {
   constexpr std::uint64_t kBatch = 1024;
   given.exclude("--direct", {"--from"});
   const auto idle_exit = given.parsed("--idle-exit", config::parse_duration, std::chrono::milliseconds{1});
   std::uint64_t left =
       given.parsed("--count", config::parse_count, 1U, kMaxMessageId).value_or(kMaxMessageId);
-  const std::vector<std::string> patterns = read_patterns(given, "--event");
   const std::string address = config::load(given.config_sources()).registry_address;
   catch_stop_signals();
   std::signal(SIGPIPE, SIG_IGN);

@@ -59,6 +59,23 @@ void delete_group(const Arguments& given) {
                 fmt::format("deleted {}, with {}", group_label(given), counted(count, "message")));
 }
 
+/// A group's limit does not raise those of its instances, which is what whoever raises it may expect.
+void note_lower_instance_limits(const GroupSnapshot& group, const Limits& asked) {
+  double rate = 0;
+  std::uint64_t concurrency = 0;
+  for (const InstanceSnapshot& instance : group.instances) {
+    if (instance.state != "live") continue;
+    rate += instance.limits.rate.value_or(kNoRateLimit);
+    concurrency += instance.limits.concurrency.value_or(1);
+  }
+  if (concurrency == 0) return;
+  const auto say = [](const std::string& limit) {
+    note(fmt::format("its instances' own limits add up to only {}: --each-instance sets those", limit));
+  };
+  if (asked.rate > rate) say(config::format_rate(rate) + " a second");
+  if (asked.concurrency > concurrency) say(counted(concurrency, "handler") + " at once");
+}
+
 void set_group(const Arguments& given) {
   control::SetGroup request{.group = given.text("GROUP"),
                             .clear = given.has("--clear"),
@@ -69,15 +86,18 @@ void set_group(const Arguments& given) {
       request.remove_patterns.empty()) {
     throw UsageError{"there is nothing to set: give a setting, such as --rate 100"};
   }
-  if (given.has("--instance")) {
-    given.exclude("--instance", {"--add-event", "--remove-event"});
-    if (request.settings != GroupSettings{request.settings.limits}) {
-      throw UsageError{
-          "an instance has only --rate, --burst and --concurrency: set the rest without --instance"};
-    }
-    request.instance = given.text("--instance");
+  given.exclude("--instance", {"--each-instance", "--add-event", "--remove-event"});
+  given.exclude("--each-instance", {"--add-event", "--remove-event"});
+  if (given.has("--instance")) request.instance = given.text("--instance");
+  if (given.has("--each-instance")) request.instance = kEachInstance;
+  if (request.instance && request.settings != GroupSettings{request.settings.limits}) {
+    throw UsageError{"an instance has only --rate, --burst and --concurrency: set the rest for the group"};
   }
-  report_change(given, Admin{given}.change(request), "updated " + group_label(given));
+  Admin admin{given};
+  report_change(given, admin.change(request), "updated " + group_label(given));
+  if (request.instance) return;
+  for (const GroupSnapshot& group : admin.ask<Snapshot>(control::GetSnapshot{request.group}).groups)
+    note_lower_instance_limits(group, request.settings.limits);
 }
 
 std::vector<Option> set_group_options() {
@@ -86,6 +106,7 @@ std::vector<Option> set_group_options() {
       options.end(),
       {group_argument(),
        {"--instance", "NAME", "Set one instance's rate, burst or concurrency, not the group's"},
+       {"--each-instance", "", "The same for every instance, also those that join later"},
        {"--clear", "", "First forget what operators have set, so that code and config apply again"},
        {"--add-event", "PATTERN", "Also collect these events", Times::kAny},
        {"--remove-event", "PATTERN", "Stop collecting these; those waiting become dead letters",

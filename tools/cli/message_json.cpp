@@ -33,8 +33,16 @@ constexpr auto kFieldNames = std::to_array<std::string_view>(
      "messageId", "timestamp", "retryCount", "redriven",      "attempts",    "reason",   "instance",
      "diedAt",    "holdsKey",  "keyMovedOn", "publisher",     "publisherId", "sequence", "missed"});
 
-constexpr std::string_view kLineAdvice =
-    R"(each line must be one whole object and nothing else, like {"event": "a.b", "payload": "text"})";
+/// For a line that is not one object. The parser says much the same of them all.
+std::string_view advice_on(std::string_view line) {
+  line = config::trimmed(line);
+  if (line.starts_with('[')) return "for a file that is one array, pipe it through jq -c '.[]'";
+  if (line == "{") return "for objects that span lines, pipe the file through jq -c .";
+  if (line.find("}\r{") != std::string_view::npos)
+    return "its lines end in CR alone: save it with LF or CRLF";
+  if (line.ends_with(',')) return "remove the comma at the end";
+  return R"(each line must be one whole object and nothing else, like {"event": "a.b", "payload": "text"})";
+}
 
 [[noreturn]] void refuse_line(const std::string& complaint) { throw Error{TUOWEI2_INVALID, complaint}; }
 
@@ -81,11 +89,11 @@ class MessageParser::State {
     if (const simdjson::error_code error = parser_.parse(line_).get(root)) {
       if (!is_utf8(line) || line.find('\0') != std::string_view::npos)
         refuse_line("not UTF-8 text: save the file as UTF-8");
-      refuse_line(fmt::format("not valid JSON [{}]: {}", simdjson::error_message(error), kLineAdvice));
+      refuse_line(fmt::format("not valid JSON [{}]: {}", simdjson::error_message(error), advice_on(line)));
     }
     simdjson::dom::object object;
     if (root.get(object) != simdjson::SUCCESS) {
-      refuse_line(fmt::format("not a JSON object: {}", kLineAdvice));
+      refuse_line(fmt::format("not a JSON object: {}", advice_on(line)));
     }
     message_ = {};
     texts_.clear();

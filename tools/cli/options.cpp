@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "config/group_keys.hpp"
+#include "config/keys.hpp"
 #include "model/names.hpp"
 
 namespace tuowei2::cli {
@@ -90,7 +91,12 @@ GroupSettings read_group_keys(const Arguments& given) {
 }
 
 std::vector<std::string> read_patterns(const Arguments& given, std::string_view option) {
-  std::vector<std::string> patterns = given.list(option);
+  std::vector<std::string> patterns;
+  for (const std::string& list : given.list(option)) {
+    const std::vector<std::string> items = config::split_list(list);
+    if (items.empty()) throw UsageError{fmt::format("{} is empty: give a pattern", option)};
+    patterns.insert(patterns.end(), items.begin(), items.end());
+  }
   tools::blaming(option, [&] { check_patterns(patterns); });
   return patterns;
 }

@@ -9,9 +9,9 @@
 #include "cli/message_json.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
-#include "cli/stop_signal.hpp"
 #include "model/names.hpp"
 #include "os/descriptor.hpp"
+#include "tuowei2/stopping.hpp"
 
 namespace tuowei2::cli {
 namespace {

@@ -17,8 +17,8 @@ void print_status(const Snapshot& snapshot, std::string_view address) {
   table.add("since start:", fmt::format("{} received, {} unrouted, {}", snapshot.received, snapshot.unrouted,
                                         counted(snapshot.duplicates, "duplicate")));
   table.add("journal:",
-            fmt::format("{}, {}, {}, {} writer", snapshot.persist_dir, counted(journal.segments, "segment"),
-                        rough_size(journal.bytes), journal.writer));
+            fmt::format("{}, {}, {} with the tail and spares, {} writer", snapshot.persist_dir,
+                        counted(journal.segments, "segment"), rough_size(journal.bytes), journal.writer));
   table.add("kept ids:", journal.first_id == 0 ? "none"
                                                : fmt::format("{} to {}, durable up to {}", journal.first_id,
                                                              journal.last_id, journal.durable_id));

@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "cli/admin.hpp"
-#include "cli/stop_signal.hpp"
 #include "cli/top_screen.hpp"
 #include "model/names.hpp"
+#include "tuowei2/stopping.hpp"
 
 namespace tuowei2::cli {
 namespace {

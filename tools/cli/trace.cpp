@@ -122,14 +122,30 @@ void print_message_trace(const MessageTrace& message) {
   if (!message.history_is_whole) print_line("  some of its steps may have gone with old segments");
 }
 
+/// A bare word that is no message's trace id may be its key or its id.
+Trace search_journal(const Arguments& given, TraceQuery query) {
+  constexpr std::size_t kMostIdDigits = 16;
+  Trace trace = ask_for_trace(given, query);
+  if (query.by != TraceQuery::By::kTraceId || !trace.messages.empty()) return trace;
+  query.by = TraceQuery::By::kKey;
+  trace = ask_for_trace(given, query);
+  const bool is_number =
+      query.text.size() <= kMostIdDigits && query.text.find_first_not_of("0123456789") == std::string::npos;
+  if (!is_number || !trace.messages.empty()) return trace;
+  query.by = TraceQuery::By::kId;
+  query.id = std::stoull(query.text);
+  return ask_for_trace(given, query);
+}
+
 void run_trace(const Arguments& given) {
   const TraceQuery query = read_trace_query(given);
-  const Trace trace = ask_for_trace(given, query);
+  const Trace trace = search_journal(given, query);
   for (const std::string& damage : trace.damage) note("could not read " + damage);
   if (trace.messages.empty()) {
-    const std::string wanted = query.by == TraceQuery::By::kId    ? fmt::format("id {}", query.id)
-                               : query.by == TraceQuery::By::kKey ? "key " + in_quotes(query.text)
-                                                                  : "trace id " + in_quotes(query.text);
+    const std::string wanted = query.by == TraceQuery::By::kId ? fmt::format("id {}", query.id)
+                               : query.by == TraceQuery::By::kKey
+                                   ? "key " + in_quotes(query.text)
+                                   : "trace id, key or id " + in_quotes(query.text);
     throw Error{TUOWEI2_NOT_FOUND, fmt::format("no message has the {}: {}", wanted, reach_of(trace))};
   }
   if (trace.matched > trace.messages.size()) {
@@ -152,9 +168,10 @@ Command trace_command() {
   return {.name = "trace",
           .summary = "Show where a message is, or how it ended, in each group",
           .example = "tuowei2-cli trace --key ORD-1001",
-          .options = {{"TRACE_ID", "", "The trace id to look for"},
-                      {"--key", "KEY", "Look for this key instead"},
-                      {"--id", "ID", "Look for this message id instead"},
+          .options = {{"TRACE_ID", "",
+                       "The trace id to look for; if no message has it, the key, and then the id"},
+                      {"--key", "KEY", "Look only for this key"},
+                      {"--id", "ID", "Look only for this message id"},
                       {"--limit", "N", "Show the newest N that match (default 20)"}},
           .run = run_trace};
 }

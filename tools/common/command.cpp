@@ -10,6 +10,7 @@
 #include <cerrno>
 
 #include "common/manual.hpp"
+#include "config/keys.hpp"
 #include "model/names.hpp"
 #include "os/descriptor.hpp"
 
@@ -33,7 +34,8 @@ void declare(CLI::App& app, const Option& option, Arguments& arguments) {
   };
   const bool repeats = option.times == Times::kAny || option.times == Times::kAtLeastOnce;
   const bool required = option.times == Times::kOnce || option.times == Times::kAtLeastOnce;
-  CLI::Option* declared = app.add_option(option.name, keep, option.help)->required(required);
+  CLI::Option* declared =
+      app.add_option(option.name, keep, option.help)->required(required)->type_name(option.value);
   declared->option_text(
       fmt::format("{}{}{}", option.value, repeats ? "..." : "", required ? " (required)" : " "));
   if (repeats) declared->take_all();
@@ -50,15 +52,47 @@ void declare(CLI::App& app, const Command& command, std::vector<Option> inherite
   }
 }
 
-/// The last of the commands that were named, and the words that name it.
-std::pair<const Command*, std::string> chosen(const CLI::App& app, const Command& command) {
+/// The last of the commands that were named.
+struct Chosen {
+  const Command* command;
+  const CLI::App* parser;
+  std::string words;  // That name it.
+};
+
+Chosen chosen(const CLI::App& app, const Command& command) {
   for (const Command& subcommand : command.subcommands) {
     const CLI::App& parser = *app.get_subcommand(subcommand.name);
     if (!parser) continue;
-    const auto [last, words] = chosen(parser, subcommand);
-    return {last, command.name + " " + words};
+    Chosen last = chosen(parser, subcommand);
+    last.words.insert(0, command.name + " ");
+    return last;
   }
-  return {&command, command.name};
+  return {&command, &app, command.name};
+}
+
+/// Empty unless one of `known` is close.
+std::string suggestion(std::string_view word, const std::vector<std::string>& known) {
+  const std::vector<std::string_view> views{known.begin(), known.end()};
+  const std::string_view nearest = config::nearest(word, views);
+  const bool is_close = nearest.starts_with(word) || config::edit_distance(word, nearest) <= word.size() / 2;
+  return is_close ? fmt::format(": did you mean {}?", nearest) : "";
+}
+
+/// Why `word` has no place after that command.
+std::string complaint_about(std::string_view word, const Chosen& last) {
+  std::vector<std::string> known;
+  if (word.starts_with('-')) {
+    word = word.substr(0, word.find('='));
+    for (const CLI::Option* option : last.parser->get_options()) {
+      if (option->get_name().starts_with('-')) known.push_back(option->get_name());
+    }
+    return fmt::format("unknown option {}{}", in_quotes(word), suggestion(word, known));
+  }
+  for (const Command& subcommand : last.command->subcommands) known.push_back(subcommand.name);
+  if (!known.empty()) return fmt::format("unknown command {}{}", in_quotes(word), suggestion(word, known));
+  const std::string& example = last.command->example;
+  return fmt::format("{} needs an option before it, or quotes, as in: {}", in_quotes(word),
+                     example.substr(0, example.find('\n')));
 }
 
 /// Otherwise a ring or a journal file would take the number of a closed stream, and get its output. Each
@@ -86,14 +120,14 @@ int parse_and_run(const Command& program, int argc, const char* const* argv) {
     };
     app.add_flag_callback(flag, print)->group("");  // For the build, so the help leaves them out.
   }
-  const auto wrong_usage = [&](const std::exception& error) {
-    fmt::print(stderr, "{}: {}\nRun {} --help to see what it takes.\n", program.name, printable(error.what()),
-               chosen(app, program).second);
+  const auto wrong_usage = [&](std::string_view complaint) {
+    fmt::print(stderr, "{}: {}\nRun {} --help to see what it takes.\n", program.name, printable(complaint),
+               chosen(app, program).words);
     return kWrongUsage;
   };
   try {
     app.parse(argc, argv);
-    const Command& command = *chosen(app, program).first;
+    const Command& command = *chosen(app, program).command;
     if (!command.run) {
       fmt::print(stderr, "{}", app.help());
       return kWrongUsage;
@@ -103,9 +137,12 @@ int parse_and_run(const Command& program, int argc, const char* const* argv) {
   } catch (const CLI::Success& success) {
     return app.exit(success);
   } catch (const CLI::ParseError& error) {
-    return wrong_usage(error);
+    // A misspelt option also leaves a required one missing, which the parser would name first.
+    std::vector<std::string> strays = app.remaining(true);
+    std::erase(strays, "--");
+    return wrong_usage(strays.empty() ? error.what() : complaint_about(strays.front(), chosen(app, program)));
   } catch (const UsageError& error) {
-    return wrong_usage(error);
+    return wrong_usage(error.what());
   }
 }
 
