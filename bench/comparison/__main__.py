@@ -11,6 +11,7 @@ from .rows import ROW_NAMED, ROWS, Row
 from .systems import PEERS_BUILD, ROOT
 
 RESULTS = PEERS_BUILD / "results"
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -75,8 +76,16 @@ def main() -> int:
     return status
 
 
+def interrupt(*_: object) -> None:
+    """Only once, so that servers are stopped and their files removed."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, interrupt)
     try:
         sys.exit(main())
     except Failure as failure:

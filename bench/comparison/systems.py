@@ -135,7 +135,10 @@ def no_server(_: Run, folder: str) -> AbstractContextManager[str]:
 def run_ours(run: Run) -> Report:
     """Given two cores, it puts its server apart by itself."""
     confined = on_server_core(run) if run.placement == "one-core" else []
-    return report_of(*confined, BUILD / "tuowei2-bench", "--json", *run.arguments.split())
+    with TemporaryDirectory(dir="/var/tmp") as folder:
+        return report_of(
+            *confined, BUILD / "tuowei2-bench", "--json", "--dir", folder, *run.arguments.split()
+        )
 
 
 def run_native(program: str, server: Callable[[Run, str], AbstractContextManager[str]], run: Run) -> Report:

@@ -40,4 +40,4 @@ run_both_ends() {
 row=$1
 scratch=$(mktemp -d "/dev/shm/$peer-peer.XXXXXX")
 disk=$(mktemp -d "/var/tmp/$peer-peer.XXXXXX")
-trap 'jobs -rp | xargs --no-run-if-empty kill; wait; rm -rf "$scratch" "$disk"' EXIT
+trap 'jobs -rp | xargs --no-run-if-empty kill 2>/dev/null || true; wait; rm -rf "$scratch" "$disk"' EXIT
