@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from .processes import Failure, output
 from .results import Figures, Pair, Series
-from .rows import OURS, Row, Run
+from .rows import LATENCY, OURS, Row, Run
 from .systems import ROOT, SYSTEMS
 
 
@@ -66,6 +67,7 @@ class Session:
     def measure(self, rows: Sequence[Row], pairs: int) -> None:
         rows = [row for row in rows if row.ours.system not in self.missing]
         series = {row: begin_series(row, self.missing) for row in rows}
+        first_paced = next((row for row in rows if row.section == LATENCY), None)
         self.attempt(Run(OURS, "managed"))  # The first run after a pause is slow.
         for number in range(pairs):
             say(f"Round {number + 1} of {pairs}")
@@ -73,6 +75,8 @@ class Session:
             for row in rows:
                 if number >= (row.most_pairs or pairs):
                     continue
+                if row is first_paced:
+                    time.sleep(3)  # A virtual machine stalls two seconds after much memory is freed.
                 pair = self.run_pair(row, shared, ours_first=number % 2 == 0)
                 if row.ours.name in pair:  # Or else the row's earlier results stay.
                     series[row].pairs.append(pair)

@@ -141,16 +141,24 @@ def run_ours(run: Run) -> Report:
         )
 
 
+def settle() -> None:
+    """Not for a paced run, which needs few pages, and would be stalled as the host takes the rest back."""
+    with TemporaryDirectory(dir="/var/tmp") as folder:
+        output(PEERS / "settle", folder, "400")
+
+
 def run_native(program: str, server: Callable[[Run, str], AbstractContextManager[str]], run: Run) -> Report:
     places = zip(("sender", "receiver", "relay"), rows.PLACEMENTS[run.placement], strict=True)
     cores = [f"--{role}-core={core(place)}" for role, place in places]
     with TemporaryDirectory(dir="/var/tmp") as folder, server(run, folder) as address:
-        if server is not no_server:
-            output(PEERS / "settle", folder, "300")
+        if server is not no_server and "--rate" not in run.arguments:
+            settle()
         return report_of(NATIVE_BUILD / program, address, *run.arguments.split(), *cores)
 
 
 def run_languages(python: str | Path, run: Run) -> Report:
+    if run.system in (rows.JSONL, rows.REDIS_PY):  # These write files through the page cache.
+        settle()
     path = f"PATH={REDIS_SERVER.parent}:{os.environ['PATH']}"
     return report_of("env", path, python, LANGUAGES, *run.arguments.split())
 

@@ -111,12 +111,9 @@ def defeats(measured: list[tuple[Row, Series]]) -> Iterator[str]:
         for runs in peers_of(row).values():
             for figure in (RATE, *PERCENTILES):
                 outcome = judge(row, Target(figure, tuple(runs)), series)
-                if (
-                    outcome
-                    and outcome.rival
-                    and outcome.theirs
-                    and not is_at_least_as_good(figure, outcome.score, 1)
-                ):
+                if outcome is None or outcome.rival is None or outcome.theirs is None:
+                    continue
+                if not is_at_least_as_good(figure, outcome.ours, outcome.theirs):
                     theirs = f"{rival_name(outcome.rival)} {amount(figure, outcome.theirs)}"
                     figures = f"{theirs}, against our {amount(figure, outcome.ours)}"
                     yield f"- `{row.name}`, {PERCENTILES.get(figure, 'throughput')}: {figures}."
