@@ -41,7 +41,7 @@ std::span<const Row> rows() {
       {"direct-256",
        "256 B",
        direct_stream,
-       {.count = kNoCount, .duration = 1s, .payload_bytes = 256, .ring_bytes = 64 << 20}},
+       {.count = kNoCount, .duration = 1s, .payload_bytes = 256, .ring_bytes = 16 << 20}},
       {"direct-4k", "4 KiB", direct_stream, {.count = kNoCount, .duration = 1s, .payload_bytes = 4096}},
       {"direct-1m", "1 MiB", direct_stream, {.count = kNoCount, .duration = 1s, .payload_bytes = 1 << 20}},
       {"direct-fanout",

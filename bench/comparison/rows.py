@@ -185,7 +185,7 @@ ROWS = (
         DIRECT,
         "256 B",
         Target(RATE, rings("direct-256"), 1.2, 2),
-        flags=f"{HALF_SECOND} --ring-size 16MB",
+        flags=HALF_SECOND,
         beside=sockets(256, 1_000_000),
     ),
     bench(
