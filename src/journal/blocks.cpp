@@ -18,6 +18,7 @@ Blocks::Blocks(std::size_t at_least_bytes) {
   if (size >= kMappedFromBytes) {
     memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) throw std::bad_alloc{};
+    ::madvise(memory, size, MADV_HUGEPAGE);  // Only a hint.
   } else {
     memory = std::memset(::operator new(size, std::align_val_t{kBlockBytes}), 0, size);
   }

@@ -5,8 +5,8 @@
 namespace tuowei2::journal {
 namespace {
 
-constexpr std::uint64_t kBudgetExtents = 124;  // 32 MiB at most, with their spare blocks.
-constexpr std::uint64_t kReadAheadExtents = 48;
+constexpr std::uint64_t kBudgetExtents = 126;  // 18 of the pool's slabs: 36 MiB at most.
+constexpr std::uint64_t kReadAheadExtents = 32;
 constexpr Duration kCacheLife = std::chrono::seconds{1};
 constexpr Duration kLeftAlone = std::chrono::milliseconds{100};
 
@@ -22,7 +22,8 @@ Cache::Cache(Disk& disk, const Catalog& catalog, const Tail& tail, std::uint64_t
       tail_{tail},
       identity_{identity},
       extent_bytes_{sizes.extent},
-      budget_bytes_{kBudgetExtents * LoadedExtent::buffer_bytes({}, sizes.extent)} {}
+      pool_{sizes.extent},
+      budget_bytes_{kBudgetExtents * pool_.buffer_bytes(0)} {}
 
 Lookup Cache::find(MessageId id, Wait wait) {
   const std::span<const Extent> from = catalog_.from(id);
@@ -32,7 +33,7 @@ Lookup Cache::find(MessageId id, Wait wait) {
 
   Entry* entry = entry_for(extent);
   if (entry != nullptr && entry->is_ready && entry->loaded.extent().bytes < durable_bytes(extent, tail_) &&
-      entry->loaded.at_or_after(id) == nullptr) {
+      checked(*entry).at_or_after(id) == nullptr) {
     entry = nullptr;  // The extent has grown since it was read.
   }
   if (entry == nullptr || (!entry->is_ready && wait == Wait::kYes)) {
@@ -44,17 +45,29 @@ Lookup Cache::find(MessageId id, Wait wait) {
     entry->state = State::kWanted;
     return {};
   }
+  const layout::MessageHeader* message = checked(*entry).at_or_after(id);
   note_use(*entry, from);
-  const layout::MessageHeader* message = entry->loaded.at_or_after(id);
   if (message == nullptr) return {.skip_to = std::min(extent.messages.last_id + 1, tail_.first_id())};
   if (message->id != id) return {.skip_to = std::min(message->id, tail_.first_id())};
   return {.message = message};
 }
 
+// Only on first use, so that the checksum leaves the bytes in the processor's cache for their reader.
+const LoadedExtent& Cache::checked(Entry& entry) {
+  if (entry.loaded.is_parsed()) return entry.loaded;
+  try {
+    entry.loaded.parse(disk_.folder(), identity_);
+  } catch (const Error&) {
+    evict(entries_.find(entry.loaded.extent().messages.first_id));
+    throw;
+  }
+  return entry.loaded;
+}
+
 void Cache::note_use(Entry& entry, std::span<const Extent> from) {
   entry.used = now_;
-  const State before = std::exchange(entry.state, State::kInUse);
-  if (before >= State::kAhead) {
+  // Those who follow in another's wake leave no mark, so that together they count as one reader.
+  if (entry.state >= State::kAhead) {
     has_new_room_ = true;
     entry.state = State::kWanted;  // Reading ahead must not evict it.
     read_ahead(from);
@@ -69,17 +82,32 @@ void Cache::note_use(Entry& entry, std::span<const Extent> from) {
   if (!is_dense) forget_recent();
 }
 
+// Each reader gets its share of the cache, or they would evict what was read for the others. The hindmost get
+// the most: they then catch up with those ahead, and from there on one read serves them all.
+std::uint64_t Cache::read_ahead_depth(MessageId first_id) const {
+  std::uint64_t readers = 0;
+  std::uint64_t behind = 0;
+  for (const auto& [id, entry] : entries_) {
+    const bool is_read = entry->state == State::kInUse && entry->used + kLeftAlone >= now_;
+    if (entry->state != State::kWanted && !is_read) continue;
+    ++readers;
+    behind += id < first_id ? 1 : 0;
+  }
+  const std::uint64_t share = kBudgetExtents / 2 / readers;
+  return std::min(kReadAheadExtents,
+                  std::max(share, kReadAheadExtents >> std::min<std::uint64_t>(behind, 8)));
+}
+
 // Only for a reader that came from the extent before: a single lookup costs a single read.
 void Cache::read_ahead(std::span<const Extent> from) {
   Entry* previous = from.data() == catalog_.extents.data() ? nullptr : entry_for(*(from.data() - 1));
   if (previous == nullptr || previous->state > State::kInUse) return;
   previous->state = State::kPassed;
-  // Each reader gets its share of the cache, or they would evict what was read for the others.
-  const std::uint64_t readers = std::ranges::count_if(entries_, [&](const auto& one) {
-    const Entry& entry = *one.second;
-    return entry.state == State::kWanted || (entry.state == State::kInUse && entry.used + kLeftAlone >= now_);
-  });
-  const std::uint64_t depth = std::min(kReadAheadExtents, kBudgetExtents / 2 / readers);
+  const std::uint64_t depth = read_ahead_depth(from[0].messages.first_id);
+  // Several at a time, because starting reads costs much the same for one as for many.
+  if (depth >= 4 && depth * 3 / 4 < from.size() && entry_for(from[depth * 3 / 4]) != nullptr &&
+      entry_for(from[depth / 2]) != nullptr && entry_for(from[1]) != nullptr)
+    return;
   std::uint64_t ahead_bytes = 0;
   for (const Extent& extent : from.subspan(1)) {
     if (ahead_bytes >= depth * extent_bytes_ || extent.messages.first_id >= tail_.first_id()) return;
@@ -97,27 +125,24 @@ Cache::Entry* Cache::entry_for(const Extent& extent) const {
 Cache::Entry* Cache::admit(const Extent& extent, State state, Wait wait) {
   Extent readable = extent;
   readable.bytes = durable_bytes(extent, tail_);
-  const std::uint64_t bytes = LoadedExtent::buffer_bytes(readable, extent_bytes_);
-
-  Blocks buffer;
-  if (const auto old = entries_.find(extent.messages.first_id); old != entries_.end()) buffer = evict(old);
+  const std::uint64_t bytes = pool_.buffer_bytes(readable.bytes);
+  if (const auto old = entries_.find(extent.messages.first_id); old != entries_.end()) evict(old);
   while (bytes_ + bytes > budget_bytes_) {
     const auto victim = victim_for(state);
     if (victim != entries_.end()) {
-      buffer = evict(victim);
+      evict(victim);
     } else if (wait == Wait::kYes || (state == State::kWanted && bytes_ <= budget_bytes_ / 2)) {
       break;  // One huge message may exceed the budget.
     } else {
       return nullptr;
     }
   }
-  const auto entry =
-      std::make_shared<Entry>(Entry{{readable, std::move(buffer), extent_bytes_}, bytes, state, now_});
+  const auto entry = std::make_shared<Entry>(Entry{{readable, pool_}, state, now_});
   if (wait == Wait::kYes) {
     entry->loaded.load(disk_.folder(), identity_);
     entry->is_ready = true;
   } else {
-    start_read(entry);
+    queue_read(entry);
   }
   bytes_ += bytes;
   return (entries_[extent.messages.first_id] = entry).get();
@@ -136,15 +161,14 @@ Cache::Entries::iterator Cache::victim_for(State state) {
   return victim;
 }
 
-Blocks Cache::evict(Entries::iterator entry) {
-  const std::shared_ptr<Entry> evicted = std::move(entry->second);
+void Cache::evict(Entries::iterator entry) {
+  const LoadedExtent& loaded = entry->second->loaded;
+  bytes_ -= loaded.buffer_bytes();
+  if (loaded.data() == recent_data_) forget_recent();
   entries_.erase(entry);
-  bytes_ -= evicted->bytes;
-  if (evicted->loaded.data() == recent_data_) forget_recent();
-  return evicted->is_ready ? evicted->loaded.take_buffer() : Blocks{};
 }
 
-void Cache::start_read(const std::shared_ptr<Entry>& entry) {
+void Cache::queue_read(const std::shared_ptr<Entry>& entry) {
   Request request = entry->loaded.request(disk_.folder());
   request.done = [this, entry, wanted = std::ssize(request.bytes)](std::int64_t result) {
     const Extent& extent = entry->loaded.extent();
@@ -152,12 +176,9 @@ void Cache::start_read(const std::shared_ptr<Entry>& entry) {
     if (found == entries_.end() || found->second != entry) return;
     try {
       // Its segment may have been compacted away and recycled meanwhile.
-      if (!catalog_.has(extent)) return void(evict(found));
-      if (result == wanted) {
-        entry->loaded.parse(disk_.folder(), identity_);
-      } else {
-        entry->loaded.load(disk_.folder(), identity_);  // Completes a short read, or names the failure.
-      }
+      if (!catalog_.has(extent)) return evict(found);
+      // Completes a short read, or names the failure.
+      if (result != wanted) entry->loaded.load(disk_.folder(), identity_);
     } catch (const Error&) {
       evict(found);
       throw;
@@ -165,12 +186,13 @@ void Cache::start_read(const std::shared_ptr<Entry>& entry) {
     entry->is_ready = true;
     entry->used = now_;
   };
-  disk_.start(std::move(request));
+  queued_.push_back(std::move(request));
 }
 
 bool Cache::pump(Instant now) {
   now_ = now;
-  if (!entries_.empty() && now >= sweep_at_) {
+  if (!queued_.empty()) disk_.start_all(std::exchange(queued_, {}));
+  if (holds_memory() && now >= sweep_at_) {
     sweep_at_ = now + kCacheLife;
     for (auto next = entries_.begin(); next != entries_.end();) {
       const auto at = next++;
@@ -178,6 +200,7 @@ bool Cache::pump(Instant now) {
       if (!recent_offsets_.empty() && entry.loaded.data() == recent_data_) entry.used = now;
       if (entry.is_ready && entry.used + kCacheLife <= now) evict(at);
     }
+    pool_.trim();
     forget_recent();
     has_new_room_ = true;
   }
@@ -185,8 +208,8 @@ bool Cache::pump(Instant now) {
 }
 
 Instant Cache::next_deadline() const {
-  if (has_new_room_ && turned_away_) return Instant{};
-  return entries_.empty() ? kNever : sweep_at_;
+  if (!queued_.empty() || (has_new_room_ && turned_away_)) return Instant{};
+  return holds_memory() ? sweep_at_ : kNever;
 }
 
 }  // namespace tuowei2::journal

@@ -40,19 +40,22 @@ class Cache {
   };
   struct Entry {
     LoadedExtent loaded;
-    std::uint64_t bytes;
     State state;
     Instant used;
     bool is_ready = false;
   };
   using Entries = std::map<MessageId, std::shared_ptr<Entry>>;  // By the extent's first id.
 
+  bool holds_memory() const { return !entries_.empty() || !pool_.empty(); }
   Entry* entry_for(const Extent& extent) const;
   Entry* admit(const Extent& extent, State state, Wait wait);
   Entries::iterator victim_for(State state);
-  Blocks evict(Entries::iterator entry);
-  void start_read(const std::shared_ptr<Entry>& entry);
+  void evict(Entries::iterator entry);
+  void queue_read(const std::shared_ptr<Entry>& entry);
+
+  std::uint64_t read_ahead_depth(MessageId first_id) const;
   void read_ahead(std::span<const Extent> from);
+  const LoadedExtent& checked(Entry& entry);
   void note_use(Entry& entry, std::span<const Extent> from);
 
   MessageId recent_first_id_ = 0;
@@ -64,8 +67,10 @@ class Cache {
   const Tail& tail_;
   std::uint64_t identity_;
   std::uint64_t extent_bytes_;
+  BufferPool pool_;
   std::uint64_t budget_bytes_;
   Entries entries_;
+  std::vector<Request> queued_;  // They start together, in the next pump().
   std::uint64_t bytes_ = 0;
   Instant now_{};
   Instant sweep_at_{};

@@ -97,16 +97,15 @@ Plan plan_retention(const Catalog& catalog, const Retention& retention, const Si
 Catalog pack(Folder& folder, std::uint64_t identity, const Catalog& catalog, std::span<const FileId> files,
              const IdSet& live, FileId to, const Sizes& sizes) {
   Packer packer{folder, identity, to, sizes.extent};
-  Blocks buffer;
+  BufferPool pool{sizes.extent};
   for (const Extent& extent : catalog.extents) {
     if (std::ranges::find(files, extent.file) == files.end() || live_count(live, extent) == 0) continue;
-    LoadedExtent loaded{extent, std::move(buffer), sizes.extent};
+    LoadedExtent loaded{extent, pool};
     loaded.load(folder, identity);
     for (const std::uint32_t offset : loaded.offsets()) {
       const layout::MessageHeader& message = loaded.message_at(offset);
       if (live.contains(message.id)) packer.add({loaded.data() + offset, message.record_bytes});
     }
-    buffer = loaded.take_buffer();
   }
   return packer.finish();
 }

@@ -100,6 +100,10 @@ class Disk {
   virtual std::uint64_t random_word() = 0;
 
   virtual void start(Request request) = 0;
+  /// May be much cheaper than one by one.
+  virtual void start_all(std::vector<Request> requests) {
+    for (Request& request : requests) start(std::move(request));
+  }
   /// Runs `job` on another thread. What it throws comes out of poll() or wait(), in place of `done`.
   virtual void run_beside(std::function<void()> job, std::function<void()> done) = 0;
   /// Whether some `done` is still to run.

@@ -45,8 +45,6 @@ class Journal {
     header.id = id;
     tail_.index(id, record);
     cursor_ = record + header.record_bytes;
-    // The disk read these lines last, so each store to one would otherwise wait for it.
-    for (std::size_t line = 0; line < 4; ++line) __builtin_prefetch(record + 4 * kKiB + 64 * line, 1);
     return id;
   }
   MessageId next_id() const { return next_id_; }

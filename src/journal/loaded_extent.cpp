@@ -4,16 +4,6 @@
 
 namespace tuowei2::journal {
 
-LoadedExtent::LoadedExtent(const Extent& extent, Blocks buffer, std::uint64_t usual_bytes)
-    : extent_{extent}, buffer_{std::move(buffer)} {
-  const std::uint64_t bytes = buffer_bytes(extent, usual_bytes);
-  if (buffer_.size() != bytes) buffer_ = Blocks{bytes};
-}
-
-std::uint64_t LoadedExtent::buffer_bytes(const Extent& extent, std::uint64_t usual_bytes) {
-  return block_ceiling(std::max(extent.bytes, usual_bytes)) + kBlockBytes;
-}
-
 Request LoadedExtent::request(Folder& folder) const {
   auto file = folder.open(name_of(extent_.file), Open::kRead);
   if (!file) throw_damage(folder, missing(extent_.file));
@@ -22,7 +12,7 @@ Request LoadedExtent::request(Folder& folder) const {
   }
   const std::uint64_t from = block_floor(extent_.offset);
   return {Request::Kind::kRead, std::move(file), from,
-          buffer_.bytes().first(block_ceiling(extent_.offset + extent_.bytes) - from)};
+          buffer_->first(block_ceiling(extent_.offset + extent_.bytes) - from)};
 }
 
 void LoadedExtent::parse(const Folder& folder, std::uint64_t identity) {

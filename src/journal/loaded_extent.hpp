@@ -1,6 +1,6 @@
 #pragma once
 
-#include "journal/blocks.hpp"
+#include "journal/buffer_pool.hpp"
 #include "journal/catalog.hpp"
 
 namespace tuowei2::journal {
@@ -8,10 +8,7 @@ namespace tuowei2::journal {
 /// An extent in memory, checked, with its messages indexed. Each failure to read it throws.
 class LoadedExtent {
  public:
-  /// Uses `buffer` if it is the right size.
-  LoadedExtent(const Extent& extent, Blocks buffer, std::uint64_t usual_bytes);
-
-  static std::uint64_t buffer_bytes(const Extent& extent, std::uint64_t usual_bytes);
+  LoadedExtent(const Extent& extent, BufferPool& pool) : extent_{extent}, buffer_{pool.take(extent.bytes)} {}
 
   /// Opens the segment, and says what to read from it.
   Request request(Folder& folder) const;
@@ -20,19 +17,20 @@ class LoadedExtent {
   /// Both steps, blocking.
   void load(Folder& folder, std::uint64_t identity);
 
+  bool is_parsed() const { return !offsets_.empty(); }
   const Extent& extent() const { return extent_; }
-  const std::byte* data() const { return buffer_.data(); }
+  const std::byte* data() const { return buffer_->data(); }
+  std::uint64_t buffer_bytes() const { return buffer_->size(); }
   std::span<const std::uint32_t> offsets() const { return offsets_; }
   const layout::MessageHeader& message_at(std::uint32_t offset) const {
     return *reinterpret_cast<const layout::MessageHeader*>(data() + offset);
   }
   /// The first message whose id is at least `id`, or null.
   const layout::MessageHeader* at_or_after(MessageId id) const;
-  Blocks take_buffer() { return std::move(buffer_); }
 
  private:
   Extent extent_;
-  Blocks buffer_;
+  BufferPool::Buffer buffer_;
   std::vector<std::uint32_t> offsets_;
 };
 

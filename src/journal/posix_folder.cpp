@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/fs.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -50,6 +52,13 @@ class PosixFile final : public File {
       : fd_{std::move(fd)}, path_{std::move(path)}, mode_{mode} {
     // Where O_DIRECT is refused, the file stays buffered.
     if (mode != Open::kMap) ::fcntl(fd_.get(), F_SETFL, O_DIRECT);
+    // On btrfs a write to a mapped page otherwise needs a new block, and is SIGBUS on a full disk. Others
+    // refuse the flag.
+    if (int flags = 0;
+        mode == Open::kMap && size() == 0 && ::ioctl(fd_.get(), FS_IOC_GETFLAGS, &flags) == 0) {
+      flags |= FS_NOCOW_FL;
+      ::ioctl(fd_.get(), FS_IOC_SETFLAGS, &flags);
+    }
     // An io_uring write can outlive its process. This lock is held until it has landed.
     if (mode == Open::kWrite) checked_call("lock", path_, [&] { return ::flock(fd_.get(), LOCK_SH); });
   }
@@ -103,12 +112,12 @@ class PosixFile final : public File {
   std::span<std::byte> map() override {
     const os::Access access = mode_ == Open::kRead ? os::Access::kReadOnly : os::Access::kReadWrite;
     if (const std::uint64_t bytes = size(); bytes != 0) mapping_ = {fd_.get(), bytes, access};
+    // A direct write from large pages has far fewer of them to pin and to list for the disk. Only a hint.
+    if (mode_ == Open::kMap) ::madvise(mapping_.data(), mapping_.size(), MADV_HUGEPAGE);
     return {mapping_.data(), mapping_.size()};
   }
 
-  void touch(std::span<std::byte> pages) override {
-    ::madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);
-  }
+  void touch(std::span<std::byte> pages) override { os::touch_pages(pages); }
 
  private:
   os::Descriptor fd_;

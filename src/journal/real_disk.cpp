@@ -1,15 +1,14 @@
 // The two real disks. They differ only in how a Request is carried out.
 #include <fmt/core.h>
 #include <liburing.h>
-#include <poll.h>
-#include <sys/epoll.h>
 
+#include <deque>
 #include <system_error>
 
 #include "journal/posix_folder.hpp"
 #include "journal/workers.hpp"
 #include "model/check.hpp"
-#include "os/descriptor.hpp"
+#include "os/poller.hpp"
 #include "os/wait.hpp"
 
 namespace tuowei2::journal {
@@ -23,7 +22,7 @@ class RealDisk : public Disk {
 
   Folder& folder() final { return *folder_; }
   std::uint64_t random_word() final { return os::random_word(); }
-  int descriptor() const final { return epoll_.get(); }
+  int descriptor() const final { return poller_.descriptor(); }
 
   void run_beside(std::function<void()> job, std::function<void()> done) final {
     jobs_.run(std::move(job), std::move(done));
@@ -39,8 +38,7 @@ class RealDisk : public Disk {
   void wait() final {
     while (!poll()) {
       invariant(has_pending(), "the journal waits only for work that is under way");
-      pollfd readable{.fd = descriptor(), .events = POLLIN};
-      ::poll(&readable, 1, -1);
+      poller_.wait(std::chrono::hours{1});
     }
   }
 
@@ -50,11 +48,7 @@ class RealDisk : public Disk {
   }
 
  protected:
-  void watch(int fd) {
-    epoll_event event{.events = EPOLLIN};
-    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0)
-      os::throw_errno("watch the journal's disk");
-  }
+  void watch(int fd) { poller_.add(fd, os::Poller::Watch::kReadable, 0); }
 
  private:
   virtual bool has_requests() const = 0;
@@ -62,7 +56,7 @@ class RealDisk : public Disk {
   virtual void abandon_requests() noexcept = 0;
 
   std::unique_ptr<Folder> folder_;
-  os::Descriptor epoll_ = os::Descriptor::checked(::epoll_create1(EPOLL_CLOEXEC), "make an epoll descriptor");
+  os::Poller poller_;
   Workers jobs_{2};  // So that a compaction does not hold up the next spare.
 };
 
@@ -123,7 +117,21 @@ class UringDisk final : public RealDisk {
   std::string_view writer_name() const override { return "io_uring"; }
 
   void start(Request request) override {
-    io_uring_sqe* entry = ::io_uring_get_sqe(ring_.get());  // Never null: each is submitted at once.
+    queue(std::move(request));
+    submit();
+  }
+
+  void start_all(std::vector<Request> requests) override {
+    for (Request& request : requests) {
+      if (::io_uring_sq_space_left(ring_.get()) == 0) submit();
+      queue(std::move(request));
+    }
+    submit();
+  }
+
+ private:
+  void queue(Request request) {
+    io_uring_sqe* entry = ::io_uring_get_sqe(ring_.get());
     const int fd = descriptor_of(*request.file);
     const auto size = static_cast<unsigned>(request.bytes.size());
     switch (request.kind) {
@@ -136,18 +144,21 @@ class UringDisk final : public RealDisk {
       case Request::Kind::kSync:
         ::io_uring_prep_fsync(entry, fd, IORING_FSYNC_DATASYNC);
     }
-    auto owned = std::make_unique<Request>(std::move(request));
-    ::io_uring_sqe_set_data(entry, owned.get());
-    for (int result = 0; result <= 0;) {
-      result = ::io_uring_submit(ring_.get());
-      if (result < 0 && result != -EINTR && result != -EAGAIN)
-        throw DiskError{"use io_uring on", owned->file->path(), -result};
-    }
-    std::ignore = owned.release();
-    ++in_flight_;
+    ::io_uring_sqe_set_data(entry, queued_.emplace_back(std::make_unique<Request>(std::move(request))).get());
   }
 
- private:
+  void submit() {
+    while (!queued_.empty()) {
+      const int result = ::io_uring_submit(ring_.get());
+      if (result < 0 && result != -EINTR && result != -EAGAIN)
+        throw DiskError{"use io_uring on", queued_.front()->file->path(), -result};
+      for (int taken = 0; taken < result; ++taken, ++in_flight_) {
+        std::ignore = queued_.front().release();
+        queued_.pop_front();
+      }
+    }
+  }
+
   std::unique_ptr<Request> take(io_uring_cqe* completion) {
     std::unique_ptr<Request> request{static_cast<Request*>(::io_uring_cqe_get_data(completion))};
     ::io_uring_cqe_seen(ring_.get(), completion);
@@ -176,6 +187,7 @@ class UringDisk final : public RealDisk {
   }
 
   Uring ring_;
+  std::deque<std::unique_ptr<Request>> queued_;
   std::size_t in_flight_ = 0;
 };
 
@@ -183,7 +195,7 @@ class UringDisk final : public RealDisk {
 Uring make_uring(const Log& log) {
   auto memory = std::make_unique<io_uring>();
   io_uring_params parameters{.cq_entries = 512, .flags = IORING_SETUP_CQSIZE};
-  int cause = -::io_uring_queue_init_params(8, memory.get(), &parameters);
+  int cause = -::io_uring_queue_init_params(32, memory.get(), &parameters);
   if (cause == 0) {
     Uring ring{memory.release()};
     // This feature came with the plain read and write operations, in Linux 5.6.

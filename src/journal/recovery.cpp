@@ -69,7 +69,7 @@ Recovered recover(Folder& folder, Checkpoint checkpoint, Tail& tail, const Optio
   Recovered recovered{
       .identity = cursor.identity, .catalog = std::move(checkpoint.catalog), .checkpoint_end = cursor.end};
   Catalog& catalog = recovered.catalog;
-  options.on_identity(cursor.identity);
+
   for_each_record(checkpoint.records, replay);
 
   Visitor visitor{

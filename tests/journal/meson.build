@@ -4,7 +4,7 @@ sim_disk = declare_dependency(
   link_with: static_library('sim_disk', 'sim_disk.cpp', dependencies: journal))
 
 journal_test = executable('journal_test',
-  'crash_test.cpp', 'format_test.cpp', 'reading_test.cpp', 'real_disk_test.cpp', 'recovery_test.cpp', 'rig.cpp',
+  'cache_test.cpp', 'crash_test.cpp', 'format_test.cpp', 'reading_test.cpp', 'real_disk_test.cpp', 'recovery_test.cpp', 'rig.cpp',
   'storage_test.cpp', 'trouble_test.cpp',
   dependencies: [sim_disk, support, gtest], override_options: ['optimization=0'])
 test('journal', journal_test, timeout: 300)

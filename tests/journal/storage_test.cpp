@@ -31,10 +31,8 @@ TEST_P(Storage, committed_messages_survive_a_crash_and_ids_go_on_exactly) {
   rig.open();
   const std::uint64_t identity = rig->identity();
   for (MessageId id = 1; id <= 600; ++id) ASSERT_EQ(rig.send(), id);
-  std::uint64_t announced = 0;
-  rig.options.on_identity = [&](std::uint64_t told) { announced = told; };
   rig.restart();
-  EXPECT_EQ(announced, identity);
+  EXPECT_EQ(rig->identity(), identity);
   EXPECT_EQ(rig.live().size(), 600);
   EXPECT_EQ(rig.send(), 601);
   rig.expect_live_messages_intact();
