@@ -1,6 +1,7 @@
 #include "core/router.hpp"
 
 #include <algorithm>
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "core/flat_map.hpp"
 #include "core/hashing.hpp"
@@ -26,7 +27,38 @@ struct Router::Tables {
 
   /// By the text before the first wildcard, so that an event meets only the patterns that begin as it does.
   ByText<std::vector<Subscription>> subscriptions;
-  ByText<Route> routes;
+  // With thousands of events the cost of a lookup is its cache misses, so the table holds only small places,
+  // and each route is kept once.
+  struct Known {
+    std::string event;
+    const Route* route;
+  };
+  struct ByEvent : TextHash {
+    using TextHash::operator();
+    std::size_t operator()(std::uint16_t place) const { return (*this)((*known)[place].event); }
+    bool operator()(std::uint16_t left, std::uint16_t right) const { return left == right; }
+    bool operator()(std::string_view event, std::uint16_t place) const {
+      return same_text(event, (*known)[place].event);
+    }
+    const std::vector<Known>* known;
+  };
+  static constexpr std::size_t kMaxKnown = 50'000;
+  std::set<Route> routes;
+  std::vector<Known> known;
+  boost::unordered_flat_set<std::uint16_t, ByEvent, ByEvent> places{0, {{}, &known}, {{}, &known}};
+
+  void forget_events() {
+    places.clear();
+    known.clear();
+    routes.clear();
+  }
+
+  const Known& learn(std::string_view event) {
+    if (known.size() == kMaxKnown) forget_events();
+    known.push_back({std::string{event}, &*routes.insert(compute(event)).first});
+    places.insert(static_cast<std::uint16_t>(known.size() - 1));
+    return known.back();
+  }
 
   Route compute(std::string_view event) const {
     std::vector<std::size_t> found;
@@ -50,7 +82,7 @@ Router::Router() : tables_{std::make_unique<Tables>()} {}
 Router::~Router() = default;
 
 void Router::clear() {
-  *tables_ = {};
+  tables_ = std::make_unique<Tables>();
   last_route_ = nullptr;
 }
 
@@ -60,22 +92,21 @@ void Router::add(Group* subscriber, std::span<const std::string> patterns) {
         {pattern, tables_->subscribers.size()});
   }
   tables_->subscribers.push_back(subscriber);
-  tables_->routes.clear();
+  tables_->forget_events();
   last_route_ = nullptr;
 }
 
 const Router::Route& Router::look_up(std::string_view event) {
-  constexpr std::size_t kMaxRemembered = 50'000;
-  auto known = tables_->routes.find(event);
-  if (known == tables_->routes.end()) {
+  const auto place = tables_->places.find(event);
+  const bool is_new = place == tables_->places.end();
+  if (is_new) {
     check_event(event);
     if (events_seen_.size() < kMaxEventsSeen) events_seen_.emplace(event);
-    if (tables_->routes.size() >= kMaxRemembered) tables_->routes.clear();
-    known = tables_->routes.emplace(event, tables_->compute(event)).first;
   }
-  last_event_ = known->first;
-  last_route_ = &known->second;
-  return known->second;
+  const Tables::Known& known = is_new ? tables_->learn(event) : tables_->known[*place];
+  last_event_ = known.event;
+  last_route_ = known.route;
+  return *last_route_;
 }
 
 }  // namespace tuowei2::core
