@@ -1,4 +1,5 @@
-// Rows that measure memory, idle CPU and restart time.
+// Rows that measure memory, idle CPU and restart time, and time the tools.
+#include "stamp.hpp"
 #include "support/usage.hpp"
 #include "traffic.hpp"
 
@@ -138,6 +139,49 @@ Report restart(const Shape& shape) {
   Report report = stage.totals();
   report.figures = {{"restart_seconds", seconds}, {"memory_mib", peak}, {"journal_mib", journal_mib}};
   return report;
+}
+
+Report tool_times(const Shape& shape) {
+  constexpr std::uint64_t kDeadLetters = 10'000;
+  const std::uint64_t dead_every = std::max<std::uint64_t>(shape.count / kDeadLetters, 1);
+  Stage stage{shape};
+  Traffic traffic{stage, shape};
+  start_handlers(stage, traffic, shape, [&](const Delivery& delivery) {
+    return delivery.id() % dead_every == 0 && !delivery.redriven() ? fatal() : ack();
+  });
+  traffic.start_senders();
+  stage.begin();
+  traffic.wait_until_stored();
+  support::Supervisor& supervisor = stage.supervisor();
+  const std::string group = traffic.group_name(0);
+  const auto drain = [&] {
+    stage.wait_until("all is settled", [&] { return supervisor.group(group).backlog == 0; });
+  };
+  drain();
+
+  Report report;
+  const auto time = [&](std::string_view figure, const std::function<support::Finished()>& run) {
+    const Instant began = os::steady_now();
+    if (const support::Finished finished = run(); finished.status != 0)
+      throw Error{TUOWEI2_SYSTEM, finished.err};
+    report.figures.emplace_back(figure, (os::steady_now() - began).count());
+  };
+  const std::string key{key_text(0).data(), sizeof(KeyText)};
+  const std::string oldest = std::to_string(supervisor.snapshot().journal.first_id);
+  time("trace_by_key_ns", [&] { return supervisor.cli({"trace", "--key", key}); });
+  time("trace_by_id_ns", [&] { return supervisor.cli({"trace", "--id", oldest}); });
+  time("group_info_ns", [&] { return supervisor.cli({"group", "info", group}); });
+  time("redrive_and_drain_ns", [&] {
+    support::Finished finished = supervisor.cli({"dead", "redrive", group, "--force"});
+    drain();
+    return finished;
+  });
+  stage.end();
+  time("journal_verify_ns",
+       [&] { return support::run_cli({"journal", "verify", "--persist-dir", supervisor.persist_dir()}); });
+  Report totals = stage.totals();
+  totals.figures = std::move(report.figures);
+  return totals;
 }
 
 }  // namespace tuowei2::bench

@@ -56,9 +56,12 @@ void print_line(std::string_view name, const Report& report) {
 std::vector<Row> chosen_rows(const tools::Arguments& arguments) {
   std::vector<Row> chosen;
   for (const std::string& name : arguments.list("ROW")) {
-    const auto row = std::ranges::find(rows(), name, &Row::name);
-    if (row == rows().end()) throw tools::UsageError{"there is no row " + in_quotes(name)};
-    chosen.push_back(*row);
+    const std::size_t before = chosen.size();
+    const auto is_named = [&](const Row& row) { return row.name == name; };
+    std::ranges::copy_if(rows(), std::back_inserter(chosen), is_named);
+    std::ranges::copy_if(sweep_rows(), std::back_inserter(chosen),
+                         [&](const Row& row) { return name == "sweep" || is_named(row); });
+    if (chosen.size() == before) throw tools::UsageError{"there is no row " + in_quotes(name)};
   }
   if (chosen.empty()) chosen.assign(rows().begin(), rows().end());
   for (Row& row : chosen) row.shape = reshaped(row, arguments);
@@ -68,13 +71,15 @@ std::vector<Row> chosen_rows(const tools::Arguments& arguments) {
 void run_rows(const tools::Arguments& arguments) {
   const std::vector<Row> chosen = chosen_rows(arguments);
   const bool json = arguments.has("--json");
-  if (!json) fmt::print("{:<28}{:>10}{:>10}{:>7}\n", "row", "sent", "received", "errors");
+  const bool is_sweep = !json && std::ranges::count(arguments.list("ROW"), "sweep") != 0;
+  SweepTables tables;
+  if (!json && !is_sweep) fmt::print("{:<28}{:>10}{:>10}{:>7}\n", "row", "sent", "received", "errors");
   std::size_t failed = 0;
   for (const Row& row : chosen) {
     std::fflush(stdout);
     try {
       const Report report = row.driver(row.shape);
-      (json ? print_json : print_line)(row.name, report);
+      is_sweep ? tables.print(row, report) : (json ? print_json : print_line)(row.name, report);
       failed += report.errors != 0 ? 1 : 0;
     } catch (const Error& failure) {
       fmt::print(stderr, "{}: {}\n", row.name, failure.what());
@@ -86,11 +91,16 @@ void run_rows(const tools::Arguments& arguments) {
 
 tools::Command describe() {
   std::string example = "tuowei2-bench managed --size 512 --groups 2 --duration 5s --json\n\nRows:";
-  for (const Row& row : rows()) example += fmt::format("\n  {:<29}{}", row.name, row.work);
+  const auto list = [&](std::span<const Row> listed) {
+    for (const Row& row : listed) example += fmt::format("\n  {:<29}{}", row.name, row.work);
+  };
+  list(rows());
+  example += "\n\nThe row `sweep` runs all of these, and prints Markdown:";
+  list(sweep_rows());
   return {"tuowei2-bench",
           "Measures tuowei2 with separate processes and a private supervisor.",
           example,
-          {{"ROW", "", "The rows to run (default all)", tools::Times::kAny},
+          {{"ROW", "", "The rows to run (default all but the sweep)", tools::Times::kAny},
            {"--json", "", "Print one JSON object for each row"},
            {"--count", "N", "Messages to send"},
            {"--duration", "DURATION", "Send, or measure, for this long"},

@@ -1,4 +1,5 @@
-bench_sources = files('costs.cpp', 'direct.cpp', 'main.cpp', 'paced.cpp', 'rows.cpp', 'stage.cpp', 'throughput.cpp', 'traffic.cpp')
+bench_sources = files('costs.cpp', 'direct.cpp', 'main.cpp', 'paced.cpp', 'rows.cpp', 'stage.cpp', 'sweep.cpp',
+  'throughput.cpp', 'traffic.cpp')
 
 executable('tuowei2-micro-bench', 'micro/journal_bench.cpp', 'micro/ring_bench.cpp', 'micro/router_bench.cpp',
   dependencies: [core, journal, support, mimalloc,

@@ -1,5 +1,7 @@
 // Rows in which one sender keeps a set pace, and each arrival is timed.
+#include <fcntl.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "stamp.hpp"
 #include "traffic.hpp"
@@ -56,6 +58,7 @@ void add_percentiles(Report& report, std::span<Duration> times) {
   for (const auto& [name, thousandths] : {std::pair{"p50_ns", 500}, {"p99_ns", 990}, {"p999_ns", 999}}) {
     report.figures.emplace_back(name, times[times.size() * thousandths / 1000].count());
   }
+  report.figures.emplace_back("worst_ns", times.back().count());
 }
 
 Report latency(const Shape& shape) {
@@ -94,6 +97,63 @@ Report latency_beside_flood(const Shape& shape) {
   run.report.figures.emplace_back("flood_per_second",
                                   static_cast<double>(flooder.sent) / to_seconds(run.took));
   return run.report;
+}
+
+Report latency_beside_compaction(const Shape& shape) {
+  Shape kept_short = shape;
+  kept_short.settings.emplace_back("keep-segments", "1");
+  Stage stage{kept_short};
+  Traffic pinning{stage, {.count = kNoCount, .send_rate = 100}, "absent"};
+  pinning.start_senders();
+  PacedRun run{stage, kept_short};
+  run.add_percentiles();
+  const auto is_packed = [](const std::string& path) { return path.find("/packed-") != std::string::npos; };
+  run.report.figures.emplace_back(
+      "packed_segments",
+      std::ranges::count_if(support::list_folder(stage.supervisor().persist_dir()), is_packed));
+  return run.report;
+}
+
+Report latency_beside_writeback(const Shape& shape) {
+  Stage stage{shape};
+  const auto tail = os::Descriptor::checked(
+      open((stage.supervisor().persist_dir() + "/tail").c_str(), O_RDONLY | O_CLOEXEC), "open the tail");
+  stage.fork([&](Client&, Tally& tally) {
+    for (stage.wait_for_begin(tally); !stage.ending();
+         std::this_thread::sleep_for(std::chrono::milliseconds{250})) {
+      if (fdatasync(tail.get()) != 0) os::throw_errno("write the tail back");
+    }
+  });
+  PacedRun run{stage, shape};
+  run.add_percentiles();
+  return run.report;
+}
+
+Report round_trip(const Shape& shape) {
+  Stage stage{shape};
+  Traffic traffic{stage, shape};
+  traffic.start_consumers();
+  const Shared<Duration> times{shape.count};
+  const Tally& sender = stage.fork([&](Client& client, Tally& tally) {
+    const std::string event = traffic.event_name(0);
+    std::string payload(shape.payload_bytes, '.');
+    client.connect();
+    stage.wait_for_begin(tally);
+    for (Duration& time : times.all()) {
+      write_stamp(payload, {tally.sent + 1, 0});
+      const Instant began = os::steady_now();
+      client.send({.event = event, .payload = payload, .key = "one"}, {.wait = shape.wait});
+      time = os::steady_now() - began;
+      ++tally.sent;
+    }
+  });
+  stage.begin();
+  stage.wait_until("all is received",
+                   [&] { return sender.finished && traffic.received() >= shape.count * shape.groups; });
+  stage.end();
+  Report report = stage.totals();
+  add_percentiles(report, times.all());
+  return report;
 }
 
 Report flash_sale(const Shape& shape) {

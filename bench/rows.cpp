@@ -17,7 +17,7 @@ std::span<const Row> rows() {
       {"managed-wide",
        "100 senders, 100 groups, 10,000 events",
        stream,
-       {.count = 4'000'000, .senders = 100, .groups = 100, .events = 10'000}},
+       {.count = 16'000'000, .senders = 100, .groups = 100, .events = 10'000}},
       {"managed-latency",
        "send to handler at 50k/s, idle: spin",
        latency,

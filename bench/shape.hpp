@@ -17,12 +17,18 @@ struct Shape {
   Duration duration{};              // Unless 0, sending or measuring stops after this long.
   std::size_t payload_bytes = 128;
   std::uint32_t keys = 10'000;  // Divided among the senders. 0: keyless.
+  std::size_t key_bytes = 8;    // At least 8.
+  std::uint32_t headers = 0;
   std::uint32_t senders = 1;
+  bool senders_share_client = false;  // They are threads of one process.
+  Wait wait = Wait::kAccepted;        // For round_trip.
   std::uint32_t groups = 1;
   std::uint32_t events = 1;       // With one, every group gets it. More are divided among the groups.
   std::uint32_t concurrency = 0;  // Unless 0, handlers run on the library's threads.
   double send_rate = 0;           // Per second. 0: flat out.
   double group_rate = 0;
+  std::uint32_t retry_every = 0;  // Unless 0, one in so many fails its first attempt.
+  bool forbids_io_uring = false;
   support::Keys settings;        // For the supervisor and the clients.
   std::uint64_t ring_bytes = 0;  // A direct publisher's. 0: kBenchRingBytes, or room for four payloads.
   std::string folder = "/var/tmp";
@@ -49,6 +55,18 @@ struct Row {
 
 std::span<const Row> rows();
 
+// sweep.cpp
+std::span<const Row> sweep_rows();
+
+/// Prints Markdown, and starts a new table whenever the figures change.
+class SweepTables {
+ public:
+  void print(const Row& row, const Report& report);
+
+ private:
+  std::string headings_;
+};
+
 // throughput.cpp
 Report stream(const Shape& shape);
 Report watched_stream(const Shape& shape);
@@ -57,6 +75,9 @@ Report catch_up(const Shape& shape);
 // paced.cpp
 Report latency(const Shape& shape);
 Report latency_beside_flood(const Shape& shape);
+Report latency_beside_compaction(const Shape& shape);
+Report latency_beside_writeback(const Shape& shape);
+Report round_trip(const Shape& shape);
 Report flash_sale(const Shape& shape);
 
 // direct.cpp
@@ -69,5 +90,6 @@ Report memory_behind_stuck_key(const Shape& shape);
 Report cpu_while_idle(const Shape& shape);
 Report cpu_while_retrying(const Shape& shape);
 Report restart(const Shape& shape);
+Report tool_times(const Shape& shape);
 
 }  // namespace tuowei2::bench

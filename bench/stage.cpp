@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "support/seccomp.hpp"
 #include "support/usage.hpp"
 
 namespace tuowei2::bench {
@@ -35,7 +36,10 @@ constexpr std::size_t kExtraProcesses = 4;
 Stage::Stage(const Shape& shape)
     : shape_{shape},
       tallies_{std::size_t{shape.senders} + shape.groups + kExtraProcesses},
-      supervisor_{{.keys = shape.settings, .parent_folder = shape.folder}} {
+      supervisor_{{.keys = shape.settings, .parent_folder = shape.folder, .child = {.prepare = [&] {
+                                                                            if (shape.forbids_io_uring)
+                                                                              support::forbid_io_uring(EPERM);
+                                                                          }}}} {
   place(supervisor_.process().pid(), Core::kSupervisor);
 }
 

@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include <thread>
+
 #include "stamp.hpp"
 
 namespace tuowei2::bench {
@@ -47,6 +49,15 @@ SubscribeOptions Traffic::subscription(std::uint32_t group) const {
 }
 
 void Traffic::start_senders() {
+  if (shape_.senders_share_client) {
+    senders_.push_back(&stage_.fork([&](Client& client, Tally& tally) {
+      std::vector<std::jthread> threads;
+      for (std::uint32_t sender = 0; sender < shape_.senders; ++sender) {
+        threads.emplace_back([&, sender] { send(client, tally, sender); });
+      }
+    }));
+    return;
+  }
   for (std::uint32_t sender = 0; sender < shape_.senders; ++sender) {
     senders_.push_back(&stage_.fork([&](Client& client, Tally& tally) { send(client, tally, sender); }));
   }
@@ -68,13 +79,15 @@ void Traffic::send(Client& client, Tally& tally, std::uint32_t sender) const {
   const std::size_t round =
       shape_.send_rate != 0 ? 1 : std::max<std::size_t>(1, kRoundBytes / std::max(size, 64UL));
   std::string payloads(round * size, '.');
-  std::vector<KeyText> key_texts(round);
+  const std::size_t key_bytes = shape_.key_bytes;
+  std::string key_texts(round * key_bytes, 'k');
   std::vector<std::string> events(shape_.events);
   for (std::uint32_t event = 0; event < shape_.events; ++event) events[event] = event_name(event);
   std::vector<Message> messages(round);
   for (std::size_t i = 0; i < round; ++i) {
     messages[i].payload = {payloads.data() + i * size, size};
-    if (shape_.keys != 0) messages[i].key = {key_texts[i].data(), sizeof(KeyText)};
+    if (shape_.keys != 0) messages[i].key = {key_texts.data() + i * key_bytes, key_bytes};
+    messages[i].headers.assign(shape_.headers, {"x-header", "a value of some length"});
   }
 
   const std::uint64_t count =
@@ -93,7 +106,7 @@ void Traffic::send(Client& client, Tally& tally, std::uint32_t sender) const {
     const std::size_t due = std::min<std::uint64_t>(round, count - sent);
     for (std::size_t i = 0; i < due; ++i) {
       write_stamp({payloads.data() + i * size, size}, {sent + i + 1, key});
-      key_texts[i] = key_text(key);
+      std::memcpy(key_texts.data() + i * key_bytes, key_text(key).data(), sizeof(KeyText));
       messages[i].event = events[event];
       if (++key == end_key) key = first_key;
       if (++event == events.size()) event = 0;
@@ -101,10 +114,14 @@ void Traffic::send(Client& client, Tally& tally, std::uint32_t sender) const {
     if (shape_.send_rate != 0) wait_until_due(began + due_after(shape_, sent + 1));
     for (std::size_t i = 0; i < due; ++i) client.send(messages[i]);
     sent += due;
-    tally.sent.store(sent, std::memory_order_relaxed);
+    if (shape_.senders_share_client) {
+      tally.sent += due;
+    } else {
+      tally.sent.store(sent, std::memory_order_relaxed);
+    }
   }
   client.flush();
-  tally.number_sum = size < kLeastStampedBytes ? sent : sent * (sent + 1) / 2;
+  tally.number_sum += size < kLeastStampedBytes ? sent : sent * (sent + 1) / 2;
 }
 
 void Traffic::poll(Client& client, Tally& tally, std::uint32_t group, std::span<Instant> arrivals) const {
@@ -117,12 +134,22 @@ void Traffic::poll(Client& client, Tally& tally, std::uint32_t group, std::span<
     number_sum += number;
     note_arrival(arrivals, number);
   };
+  std::uint64_t failed = 0;
+  const auto fail_some = [&](const Delivery& delivery) {
+    if (delivery.id() % shape_.retry_every == 0 && delivery.retry_count() == 0) {
+      ++failed;
+      return retry_after(1ms);
+    }
+    handler(delivery);
+    return ack();
+  };
   Poller poller = client.subscribe(subscription(group));
   stage_.wait_for_begin(tally);
   while (!stage_.ending()) {
-    received += poller.poll(handler, 1024, 100ms);
+    received +=
+        shape_.retry_every == 0 ? poller.poll(handler, 1024, 100ms) : poller.poll(fail_some, 1024, 100ms);
     tally.number_sum.store(number_sum, std::memory_order_relaxed);
-    tally.received.store(received, std::memory_order_release);
+    tally.received.store(received - failed, std::memory_order_release);
   }
 }
 
