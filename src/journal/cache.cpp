@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::uint64_t kBudgetExtents = 126;  // 18 of the pool's slabs: 36 MiB at most.
 constexpr std::uint64_t kReadAheadExtents = 32;
+constexpr std::ptrdiff_t kLongestStep = 3;
 constexpr Duration kCacheLife = std::chrono::seconds{1};
 constexpr Duration kLeftAlone = std::chrono::milliseconds{100};
 
@@ -64,13 +65,27 @@ const LoadedExtent& Cache::checked(Entry& entry) {
   return entry.loaded;
 }
 
+// A reader that wants few of the messages may step over an extent or two.
+bool Cache::pass_entries_before(const Extent& extent) {
+  const Extent& earliest = *(&extent - std::min(kLongestStep, &extent - catalog_.extents.data()));
+  bool has_come_this_way = false;
+  for (auto next = entries_.lower_bound(earliest.messages.first_id); next->first < extent.messages.first_id;
+       ++next) {
+    Entry& entry = *next->second;
+    has_come_this_way = has_come_this_way || entry.state <= State::kInUse;
+    if (has_come_this_way && entry.state != State::kWanted) entry.state = State::kPassed;
+  }
+  return has_come_this_way;
+}
+
 void Cache::note_use(Entry& entry, std::span<const Extent> from) {
   entry.used = now_;
+  const bool is_in_order = pass_entries_before(from[0]);
   // Those who follow in another's wake leave no mark, so that together they count as one reader.
   if (entry.state >= State::kAhead) {
     has_new_room_ = true;
-    entry.state = State::kWanted;  // Reading ahead must not evict it.
-    read_ahead(from);
+    entry.state = State::kWanted;       // Reading ahead must not evict it.
+    if (is_in_order) read_ahead(from);  // A single lookup costs a single read.
     entry.state = State::kInUse;
   }
   const LoadedExtent& loaded = entry.loaded;
@@ -93,16 +108,12 @@ std::uint64_t Cache::read_ahead_depth(MessageId first_id) const {
     ++readers;
     behind += id < first_id ? 1 : 0;
   }
-  const std::uint64_t share = kBudgetExtents / 2 / readers;
+  const std::uint64_t share = kBudgetExtents / 4 / readers;
   return std::min(kReadAheadExtents,
                   std::max(share, kReadAheadExtents >> std::min<std::uint64_t>(behind, 8)));
 }
 
-// Only for a reader that came from the extent before: a single lookup costs a single read.
 void Cache::read_ahead(std::span<const Extent> from) {
-  Entry* previous = from.data() == catalog_.extents.data() ? nullptr : entry_for(*(from.data() - 1));
-  if (previous == nullptr || previous->state > State::kInUse) return;
-  previous->state = State::kPassed;
   const std::uint64_t depth = read_ahead_depth(from[0].messages.first_id);
   // Several at a time, because starting reads costs much the same for one as for many.
   if (depth >= 4 && depth * 3 / 4 < from.size() && entry_for(from[depth * 3 / 4]) != nullptr &&

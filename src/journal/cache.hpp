@@ -56,6 +56,8 @@ class Cache {
   std::uint64_t read_ahead_depth(MessageId first_id) const;
   void read_ahead(std::span<const Extent> from);
   const LoadedExtent& checked(Entry& entry);
+  /// True if a reader has lately been just before `extent`, which is in the catalog and has an entry.
+  bool pass_entries_before(const Extent& extent);
   void note_use(Entry& entry, std::span<const Extent> from);
 
   MessageId recent_first_id_ = 0;
