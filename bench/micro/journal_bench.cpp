@@ -58,7 +58,7 @@ class BenchJournal {
   bool pump() {
     const Now now{os::steady_now()};
     const bool progressed = journal_->pump(now);
-    if (journal_->wants_checkpoint(now)) journal_->checkpoint({}, {}, 0);
+    if (journal_->wants_checkpoint(now)) journal_->checkpoint([] { return SavedState{}; });
     return progressed;
   }
 

@@ -128,20 +128,22 @@ struct Applier {
   }
 };
 
-void save_group(const GroupLedger& group, Now now, const std::function<void(Change)>& emit) {
-  constexpr std::size_t kItemsPerRecord = 16384;
+constexpr std::size_t kItemsPerRecord = 16384;
+
+void save_group(const GroupLedger& group, Now now, CheckpointDraft& draft) {
+  const auto emit = [&](const Change& change) { encode_record(draft.last_records, change); };
   const GroupId id = group.definition.group;
   emit(group.definition);
   for (const change::MemberJoined& member : group.members) emit(member);
   for (const auto& [message, died] : group.dead) emit(died);
   for (const auto& [hash, key] : group.dead_keys) emit(change::KeyMovedOn{id, hash, key.moved_on_to});
 
-  std::uint64_t bytes = group.backlog_bytes;
-  for (std::span<const IdSet::Word> rest = group.unsettled.words(); !rest.empty();) {
-    const auto part = rest.first(std::min(rest.size(), kItemsPerRecord));
-    emit(change::Enlisted{id, std::exchange(bytes, 0), {part.begin(), part.end()}});
-    rest = rest.subspan(part.size());
-  }
+  const std::span<const IdSet::Word> words = group.unsettled.words();
+  draft.backlogs.push_back(
+      {std::exchange(draft.last_records, {}), id, group.backlog_bytes, {words.begin(), words.end()}});
+  for (const auto& [message, died] : group.dead) draft.backlogs.back().dead.insert(message);
+  draft.live_bytes += group.backlog_bytes + group.dead_bytes;
+
   for (const auto& [message, retry] : group.retries) {
     const Duration left = std::max(retry.due - now.steady, Duration::zero());
     emit(change::Failed{id, message, now.wall, {}, retry.attempts, left, retry.alone, {}});
@@ -181,22 +183,33 @@ void Ledger::replay(ByteView record, Now now) {
 
 void Ledger::apply(const Change& change, Now now) { std::visit(Applier{*this, now}, change); }
 
-Checkpoint Ledger::checkpoint(Now now) const {
-  Checkpoint saved;
+CheckpointDraft Ledger::draft_checkpoint(Now now) const {
+  CheckpointDraft draft;
   const std::function<void(Change)> emit = [&](const Change& change) {
-    encode_record(saved.records, change);
+    encode_record(draft.last_records, change);
   };
   emit(change::GroupIdsUsed{last_group_id});
   for (const auto& [channel, mark] : senders) emit(mark);
   dedup.save(now, emit);
-  for (const auto& [id, group] : groups) {
-    save_group(group, now, emit);
-    IdSet dead;
-    for (const auto& [message, died] : group.dead) dead.insert(message);
-    saved.live.merge(dead.words());
-    saved.live.merge(group.unsettled.words());
-    saved.live_bytes += group.backlog_bytes + group.dead_bytes;
+  for (const auto& [id, group] : groups) save_group(group, now, draft);
+  return draft;
+}
+
+Checkpoint CheckpointDraft::finish() const {
+  Checkpoint saved{.live_bytes = live_bytes};
+  for (const Backlog& backlog : backlogs) {
+    saved.records.insert(saved.records.end(), backlog.earlier_records.begin(), backlog.earlier_records.end());
+    std::uint64_t bytes = backlog.bytes;
+    for (std::span rest{backlog.unsettled}; !rest.empty();) {
+      const auto part = rest.first(std::min(rest.size(), kItemsPerRecord));
+      encode_record(saved.records,
+                    change::Enlisted{backlog.group, std::exchange(bytes, 0), {part.begin(), part.end()}});
+      rest = rest.subspan(part.size());
+    }
+    saved.live.merge(backlog.dead.words());
+    saved.live.merge(backlog.unsettled);
   }
+  saved.records.insert(saved.records.end(), last_records.begin(), last_records.end());
   return saved;
 }
 

@@ -72,6 +72,25 @@ struct Checkpoint {
   std::uint64_t live_bytes = 0;
 };
 
+/// A copy of the ledger whose backlogs are yet to be encoded and merged. That takes milliseconds when they
+/// are long, and any thread may do it.
+struct CheckpointDraft {
+  /// One group's, and the records that come before it.
+  struct Backlog {
+    ByteBuffer earlier_records;
+    GroupId group;
+    std::uint64_t bytes;
+    std::vector<IdSet::Word> unsettled;
+    IdSet dead;
+  };
+
+  Checkpoint finish() const;
+
+  std::vector<Backlog> backlogs;
+  ByteBuffer last_records;
+  std::uint64_t live_bytes = 0;
+};
+
 class Ledger {
  public:
   explicit Ledger(Duration dedup_window) : dedup{dedup_window} {}
@@ -81,7 +100,8 @@ class Ledger {
   void apply(const Change& change, Now now);
 
   /// Records that rebuild this state in an empty ledger.
-  Checkpoint checkpoint(Now now) const;
+  Checkpoint checkpoint(Now now) const { return draft_checkpoint(now).finish(); }
+  CheckpointDraft draft_checkpoint(Now now) const;
 
   std::map<GroupId, GroupLedger> groups;
   GroupId last_group_id = 0;

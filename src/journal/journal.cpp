@@ -149,12 +149,10 @@ JournalSnapshot Journal::snapshot() const {
 
 bool Journal::wants_checkpoint(Now now) const { return now.steady >= maintainer_->due(); }
 
-void Journal::checkpoint(ByteBuffer records, IdSet live, std::uint64_t live_bytes) {
+void Journal::checkpoint(std::function<SavedState()> state) {
   commit();
   request_sync();
-  maintainer_->begin(
-      {.identity = identity_, .next_id = next_id_, .catalog = catalog_, .records = std::move(records)},
-      std::move(live), live_bytes);
+  maintainer_->begin({.identity = identity_, .next_id = next_id_, .catalog = catalog_}, std::move(state));
 }
 
 bool Journal::is_maintaining() const { return maintainer_->is_busy(); }

@@ -13,6 +13,13 @@ class Flusher;
 class Maintainer;
 class Spares;
 
+/// What a checkpoint saves.
+struct SavedState {
+  ByteBuffer records;            // Of kind kChange.
+  IdSet live;                    // The messages that must be kept.
+  std::uint64_t live_bytes = 0;  // An upper bound.
+};
+
 /// For one thread. Records join the open batch, and commit() stores it against any crash of the process, all
 /// or nothing. Destroying a journal without close() is the same as a crash.
 class Journal {
@@ -93,9 +100,9 @@ class Journal {
   std::uint64_t cached_bytes() const { return cache_->bytes(); }
 
   bool wants_checkpoint(Now now) const;
-  /// Takes the whole state as kChange records, the ids that must be kept, and an upper bound of their bytes.
-  /// Writes them beside, then drops or compacts old segments. Not while is_maintaining().
-  void checkpoint(ByteBuffer records, IdSet live, std::uint64_t live_bytes);
+  /// Calls `state` and writes its answer, both beside, then drops or compacts old segments. The answer is the
+  /// state as of this call. Not while is_maintaining().
+  void checkpoint(std::function<SavedState()> state);
   /// While true, messages that the last checkpoint did not name as live may vanish.
   bool is_maintaining() const;
   /// A checkpoint that drops segments has failed, and may be on the disk all the same. Until another is

@@ -1,5 +1,6 @@
 #include "journal/maintainer.hpp"
 
+#include "journal/journal.hpp"
 #include "model/check.hpp"
 
 namespace tuowei2::journal {
@@ -8,7 +9,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t kMaxReplayBytes = 96 * kMiB;
-constexpr std::uint64_t kStreamBytesPerCheckpointByte = 4;
+constexpr std::uint64_t kLeastStreamPerCheckpoint = 4;  // In multiples of its size.
+constexpr std::uint64_t kMostStreamPerCheckpoint = 128;
 constexpr Duration kQuietInterval = 2s;  // And as much again for each 2 MiB of checkpoint.
 constexpr Duration kShortOfRoomInterval = 250ms;
 
@@ -18,7 +20,9 @@ struct Maintainer::Round {
   Checkpoint checkpoint;
   Retention retention;
   FileId packed_file = 0;
+  std::function<SavedState()> state;
 
+  std::uint64_t checkpoint_bytes = 0;
   Plan plan;
   Catalog packed;
   std::string packing_failure;
@@ -41,6 +45,11 @@ struct Maintainer::Round {
   }
 
   void run(Folder& folder, CheckpointFiles& files, const Sizes& sizes) {
+    SavedState saved = std::exchange(state, {})();
+    checkpoint.records = std::move(saved.records);
+    retention.live = std::move(saved.live);
+    retention.live_bytes = saved.live_bytes;
+    checkpoint_bytes = checkpoint.records.size() + std::span{checkpoint.catalog.extents}.size_bytes();
     plan = plan_retention(checkpoint.catalog, retention, sizes);
     try {
       try_packing(folder, sizes);
@@ -96,8 +105,11 @@ Instant Maintainer::due() const {
   if (outcome_ == Outcome::kFailed) return rested_since_ + interval;
 
   const bool has_rolled = current.start > checkpoint_end_;
-  if ((has_rolled || grown >= kMaxReplayBytes) &&
-      grown >= kStreamBytesPerCheckpointByte * checkpoint_bytes_) {
+  // Copying a large state holds up the journal's thread, so it is done as seldom as a quick restart allows.
+  const std::uint64_t spacing =
+      std::clamp(3 * std::min(sizes_.segment, kMaxReplayBytes), kLeastStreamPerCheckpoint * checkpoint_bytes_,
+                 kMostStreamPerCheckpoint * checkpoint_bytes_);
+  if ((has_rolled || grown >= kMaxReplayBytes) && grown >= spacing) {
     return rested_since_;
   }
   if (outcome_ == Outcome::kMoreToDo) return rested_since_ + interval / 16;
@@ -107,15 +119,15 @@ Instant Maintainer::due() const {
                                                                              : kNever;
 }
 
-void Maintainer::begin(Checkpoint checkpoint, IdSet live, std::uint64_t live_bytes) {
+void Maintainer::begin(Checkpoint checkpoint, std::function<SavedState()> state) {
   invariant(!is_busy(), "one checkpoint is written at a time");
   round_end_ = checkpoint.cursor().end;
-  checkpoint_bytes_ = checkpoint.records.size() + checkpoint.catalog.extents.size() * sizeof(Extent);
   saw_reserve_gone_ = !spares_.has_reserve() && !spares_.failure().empty();
-  round_ =
-      std::make_shared<Round>(Round{std::move(checkpoint),
-                                    {std::move(live), live_bytes, options_.keep_segments, saw_reserve_gone_},
-                                    next_packed_});
+  round_ = std::make_shared<Round>(
+      Round{std::move(checkpoint),
+            {.keep_segments = options_.keep_segments, .reserve_is_gone = saw_reserve_gone_},
+            next_packed_,
+            std::move(state)});
 }
 
 bool Maintainer::pump(Instant now, Position durable) {
@@ -135,6 +147,7 @@ void Maintainer::finish() {
   const std::shared_ptr<Round> round = std::move(round_);
   is_running_ = false;
   rested_since_ = kNever;
+  checkpoint_bytes_ = round->checkpoint_bytes;
   const bool has_packed = !round->plan.pack.empty();
   if (has_packed) ++next_packed_;
   const std::string& problem = round->failure.empty() ? round->packing_failure : round->failure;

@@ -8,6 +8,8 @@
 
 namespace tuowei2::journal {
 
+struct SavedState;
+
 class Maintainer {
  public:
   Maintainer(Disk& disk, const Options& options, CheckpointFiles files, const Recovered& recovered,
@@ -15,7 +17,7 @@ class Maintainer {
 
   /// When the next checkpoint is due, or kNever.
   Instant due() const;
-  void begin(Checkpoint checkpoint, IdSet live, std::uint64_t live_bytes);
+  void begin(Checkpoint checkpoint, std::function<SavedState()> state);
   bool is_busy() const { return round_ != nullptr; }
   bool is_in_doubt() const { return is_in_doubt_; }
 

@@ -71,9 +71,13 @@ Lookup Kernel::find(MessageId id) {
 }
 
 std::size_t Kernel::find_at_hand(std::span<const MessageId> ids, const layout::MessageHeader** found) {
+  const bool are_scattered = !ids.empty() && ids.back() - ids.front() > 2 * ids.size();
   for (std::size_t count = 0; count < ids.size(); ++count) {
     found[count] = journal_.at_hand(ids[count]);
     if (found[count] == nullptr) return count;
+    for (std::size_t line = 0; are_scattered && line < 4; ++line) {
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(found[count]) + line * layout::kCacheLineBytes);
+    }
   }
   return ids.size();
 }
@@ -144,8 +148,10 @@ bool Kernel::take_turn() {
     worked = true;
   }
   if (journal_.wants_checkpoint(context_.now) && (!core_.is_scanning() || journal_.is_retention_in_doubt())) {
-    core::Checkpoint saved = ledger_.checkpoint(context_.now);
-    journal_.checkpoint(std::move(saved.records), std::move(saved.live), saved.live_bytes);
+    journal_.checkpoint([draft = ledger_.draft_checkpoint(context_.now)] {
+      core::Checkpoint saved = draft.finish();
+      return journal::SavedState{std::move(saved.records), std::move(saved.live), saved.live_bytes};
+    });
   }
   // A link that was not read may have used up its signal, and must not be taken for idle.
   if (!reads_rings) return worked;

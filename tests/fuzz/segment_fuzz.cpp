@@ -34,7 +34,7 @@ void write_journal(SimDisk& disk) {
     std::memcpy(record, &header, sizeof header);
     live.insert(journal.add_message(record));
     journal.commit();
-    if (id == kFuzzMessages / 2) journal.checkpoint({}, live, kMiB);
+    if (id == kFuzzMessages / 2) journal.checkpoint([live] { return SavedState{{}, live, kMiB}; });
     if (id % 2 == 0 && id < kFuzzMessages) run_dry(disk, journal);
   }
 }
@@ -74,7 +74,7 @@ void read_everything(SimDisk& disk) {
     }
     if (id % 3 == 0) live.insert(id);
   }
-  journal.checkpoint({}, live, 0);
+  journal.checkpoint([live] { return SavedState{{}, live}; });
   run_dry(disk, journal);
 }
 

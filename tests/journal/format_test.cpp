@@ -17,7 +17,7 @@ class Format : public testing::Test, public SimRig {
     write_message(record, 40, 1, WallTime{Duration{0x1122}});
     rig->add_message(record);
     rig->append(change_of(std::array<std::uint64_t, 1>{0xaa}));
-    rig->checkpoint(change_of(std::array<std::uint64_t, 1>{0xbb}), {}, 0);
+    rig->checkpoint([] { return SavedState{change_of(std::array<std::uint64_t, 1>{0xbb})}; });
     rig.settle();
   }
 

@@ -154,7 +154,8 @@ void Rig::start_checkpoint() {
   words.insert(words.end(), live_.begin(), live_.end());
   IdSet ids;
   for (const MessageId id : live_) ids.insert(id);
-  journal_->checkpoint(change_of(words), std::move(ids), live_.size() * live_record_bytes);
+  journal_->checkpoint([state = SavedState{change_of(words), std::move(ids),
+                                           live_.size() * live_record_bytes}] { return state; });
 }
 
 /// Waits as a sleeping supervisor would. False if nothing would ever wake it.
