@@ -10,7 +10,7 @@ namespace tuowei2::layout {
 enum SenderFrame : std::uint32_t {
   kSend = 1,  // Up: a message.
   kAwait,     // Up: AwaitFrame.
-  kStored,    // Down: StoredFrame, for each send with kWantsReceipt.
+  kStored,    // Down: StoredFrame, for each send with kWantsReceipt. A duplicate's adds the first's trace id.
   kRefused,   // Down: RefusedFrame, then the reason. For any send.
   kOutcome,   // Down: OutcomeFrame, then the group's name, then the reply or the reason.
   kSettled,   // Down: SettledFrame.

@@ -19,9 +19,6 @@ std::string describe_progress(const Tracked& send) {
   if (send.stored.id == 0) return "the message was accepted, but is not known to be stored";
   if (send.awaits_disk)
     return fmt::format("message {} is stored, but not known to be on disk", send.stored.id);
-  if (send.stored.duplicate != 0) {
-    return fmt::format("the message repeats message {}, which has not settled", send.stored.id);
-  }
   return fmt::format(
       "message {} is stored, but only {} of its {} target groups had settled it ({} had a live "
       "instance)",
@@ -52,7 +49,7 @@ bool Receipts::read(const layout::Frame& frame) {
   const std::string_view body = as_text(frame.body);
   if (frame.kind == layout::kStored) {
     const auto stored = frame.fixed<layout::StoredFrame>();
-    if (stored) on_stored(*stored);
+    if (stored) on_stored(*stored, body.substr(sizeof *stored));
     return stored.has_value();
   }
   if (frame.kind == layout::kRefused) {
@@ -82,12 +79,16 @@ Tracked* Receipts::take_unstored(std::uint64_t position) {
   return entry ? entry.mapped() : nullptr;
 }
 
-void Receipts::on_stored(const layout::StoredFrame& frame) {
+void Receipts::on_stored(const layout::StoredFrame& frame, std::string_view first_trace_id) {
   Tracked* send = take_unstored(frame.send_position);
   if (send == nullptr) return;
   send->stored = frame;
+  if (!first_trace_id.empty()) {
+    send->raw_trace = first_trace_id;
+    send->binary_trace = false;
+  }
   send->awaits_disk = (send->level == TUOWEI2_DURABLE || frame.hold != 0) && frame.id > durable_id_;
-  send->awaits_outcomes = send->level == TUOWEI2_HANDLED && (frame.target_count != 0 || frame.duplicate != 0);
+  send->awaits_outcomes = send->level == TUOWEI2_HANDLED && frame.target_count != 0;
   if (send->awaits_disk) awaiting_disk_.emplace(frame.id, send);
   if (send->awaits_outcomes) awaiting_outcomes_.emplace(frame.id, send);
   if (send->awaits_outcomes && send->position <= resumed_at_) to_ask_again_.push_back(frame.id);
@@ -116,7 +117,7 @@ void Receipts::on_outcome(const layout::OutcomeFrame& frame, std::string_view re
     if (std::ranges::find(send.answers, group, &GroupAnswer::group) == send.answers.end()) {
       send.answers.push_back({std::string{group}, frame.outcome, std::string{rest.substr(group.size())}});
     }
-    send.awaits_outcomes = send.stored.duplicate != 0 || send.answers.size() < send.stored.target_count;
+    send.awaits_outcomes = send.answers.size() < send.stored.target_count;
     entry = send.awaits_outcomes ? std::next(entry) : awaiting_outcomes_.erase(entry);
     finish_if_reached(send);
   }

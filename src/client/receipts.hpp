@@ -67,7 +67,7 @@ class Receipts {
   using ById = std::multimap<MessageId, Tracked*>;  // A duplicate shares the first send's id.
 
   Tracked* take_unstored(std::uint64_t position);
-  void on_stored(const layout::StoredFrame& frame);
+  void on_stored(const layout::StoredFrame& frame, std::string_view first_trace_id);
   void on_refused(const layout::RefusedFrame& frame, std::string_view reason);
   void on_outcome(const layout::OutcomeFrame& frame, std::string_view rest);
   void on_settled(MessageId id);

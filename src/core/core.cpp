@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "model/dedup_position.hpp"
 #include "model/limits.hpp"
 #include "model/names.hpp"
 #include "tuowei2/error.hpp"
@@ -33,6 +34,11 @@ void check_fit(const Group& group, const Registration& registration) {
                     "or use another group",
                     in_quotes(group.name()), in_quotes(pattern))};
   }
+}
+
+std::string why_dedup_is_full(const Options& options) {
+  return fmt::format("the dedup-window holds max-dedup-ids ({}) ids: raise that, or shorten the window",
+                     options.max_dedup_ids);
 }
 
 }  // namespace
@@ -80,6 +86,11 @@ const Routing& Core::route_around_full_groups(std::string_view event) {
 MessageId Core::find_original(MessageView message) {
   const MessageId original = context_.ledger.dedup.find(message, context_.now.steady);
   totals_.duplicates += original != 0 ? 1 : 0;
+  if (dedup_is_full_ && original == 0 && !as_position(message.dedup_id())) {
+    const std::uint64_t allowed = 2 * outboxes_.count * outboxes_.ring_bytes / sizeof(layout::MessageHeader);
+    if (context_.ledger.dedup.size() > dedup_full_at_ + allowed)
+      throw Error{TUOWEI2_NOT_SENT, why_dedup_is_full(options_)};
+  }
   return original;
 }
 
@@ -112,6 +123,7 @@ bool Core::take_turn(MessageId readable) {
   DedupWindow& dedup = context_.ledger.dedup;
   if (dedup.size() > 0) dedup.expire(context_.now.steady);
   const bool dedup_was_full = std::exchange(dedup_is_full_, dedup.size() >= options_.max_dedup_ids);
+  if (!dedup_was_full) dedup_full_at_ = dedup.size();
   if (blockages_changed || dedup_was_full != dedup_is_full_) list_blockages();
   return progressed || deserted != nullptr;
 }
@@ -128,13 +140,7 @@ void Core::list_blockages() {
       return std::ranges::binary_search(blockage.patterns, pattern);
     });
   });
-  if (dedup_is_full_) {
-    blockages_.push_back(
-        {{">"},
-         true,
-         fmt::format("the dedup-window holds max-dedup-ids ({}) ids: raise that, or shorten the window",
-                     options_.max_dedup_ids)});
-  }
+  if (dedup_is_full_) blockages_.push_back({{">"}, true, why_dedup_is_full(options_)});
 }
 
 void Core::wake_stalled() {

@@ -58,7 +58,8 @@ class Core {
     return routing_;
   }
 
-  /// The id of the earlier message that this one repeats, or 0.
+  /// The id of the earlier message that this one repeats, or 0. Throws Error if it is new, and its sender has
+  /// ignored a full dedup window for too long.
   MessageId find_original(MessageView message);
 
   /// True if report_admission() must follow. That is apart because it may read the journal.
@@ -140,6 +141,7 @@ class Core {
   std::uint64_t blockages_version_ = 0;
   Outboxes outboxes_;
   bool dedup_is_full_ = false;
+  std::size_t dedup_full_at_ = 0;  // Its size then.
 };
 
 }  // namespace tuowei2::core

@@ -49,7 +49,8 @@ void Group::plan_next_turn() {
 }
 
 bool Group::may_dispatch() const {
-  return has_live_instance() && awaited_.empty() && !definition().paused && !is_scanning();
+  return has_live_instance() && awaited_.empty() && !definition().paused && !is_scanning() &&
+         !is_full_of_dead_letters();
 }
 
 /// Whether the instance can take a message of a key that has none in flight. A free slot always gets one,

@@ -71,6 +71,7 @@ std::vector<std::string> Group::reasons_for_standing_still(const GroupSnapshot& 
   if (state.backlog == 0) return reasons;
 
   give(!has_live_instance() && awaited_.empty(), "it has no live instance");
+  give(is_full_of_dead_letters(), "its dead letters fill its max-backlog, until a redrive or a purge");
   give(state.retrying > 0,
        fmt::format("{} messages have failed and hold their keys until a retry works", state.retrying));
   std::ptrdiff_t late = 0;

@@ -15,6 +15,23 @@ auto values_at(Map& map, MessageId id) {
 
 }  // namespace
 
+Original describe_original(MessageId id, const core::Routing& routing, const core::Core& core,
+                           core::Store& store) {
+  Original original;
+  const Lookup found = store.fetch(id);
+  if (found.message == nullptr) {
+    for (const auto groups : {routing.targets, routing.dropping})
+      original.targets.insert(original.targets.end(), groups.begin(), groups.end());
+    return original;
+  }
+  const MessageView message{*found.message};
+  original.trace_id = message.trace_id();
+  for (const std::unique_ptr<core::Group>& group : core.groups()) {
+    if (std::ranges::count(message.targets(), group->id()) != 0) original.targets.push_back(group.get());
+  }
+  return original;
+}
+
 void Outcomes::add(MessageId id, SenderLink& sender) {
   for (const auto& [same, kept] : values_at(unclaimed_, id))
     sender.send_outcome(id, kept.group, kept.outcome, kept.text);
@@ -34,6 +51,30 @@ void Outcomes::add_latecomer(MessageId id, SenderLink& sender) {
   }
   awaited_late_.insert(id);
   finish_if_settled(id);
+}
+
+void Outcomes::add_repeater(MessageId id, std::span<core::Group* const> targets, SenderLink& sender) {
+  for (const core::Group* group : targets) {
+    if (group->ledger().unsettled.contains(id) || group->ledger().dead.contains(id)) continue;
+    const auto reply = replies_.find({id, group->name()});
+    sender.send_outcome(id, group->name(), layout::GroupOutcome::kAcked,
+                        reply != replies_.end() ? std::string_view{reply->second} : "");
+  }
+  add_latecomer(id, sender);
+}
+
+/// A request whose wait has run out is sent again with its dedup id, and still wants its answer.
+void Outcomes::keep_reply(MessageId id, std::string_view group, std::string_view reply) {
+  constexpr std::size_t kMostBytes = std::size_t{32} << 20;
+  const Lookup found = store_.fetch(id);
+  if (found.message == nullptr || found.message->dedup_bytes == 0) return;
+  const auto bytes_of = [](const auto& entry) {
+    return 2 * sizeof entry + entry.first.second.size() + entry.second.size();
+  };
+  const auto [kept, is_new] = replies_.try_emplace({id, std::string{group}}, reply);
+  if (is_new) reply_bytes_ += bytes_of(*kept);
+  for (; reply_bytes_ > kMostBytes; replies_.erase(replies_.begin()))
+    reply_bytes_ -= bytes_of(*replies_.begin());
 }
 
 bool Outcomes::was_target(MessageId id, std::string_view group) const {
@@ -68,6 +109,7 @@ void Outcomes::stop_keeping_unclaimed() {
 
 void Outcomes::on_outcome(MessageId id, std::string_view group, layout::GroupOutcome outcome,
                           std::string_view text) {
+  if (outcome == layout::GroupOutcome::kAcked && !text.empty()) keep_reply(id, group, text);
   const auto senders = values_at(waiting_, id);
   if (senders.empty() && room_for_unclaimed_bytes_ == 0) return;
   if (outcome != layout::GroupOutcome::kDropped && !was_target(id, group)) return;

@@ -58,6 +58,17 @@ std::string_view event_in(const layout::Frame& frame, const layout::MessageHeade
   return record;
 }
 
+layout::StoredFrame receipt_for(const layout::Frame& frame, MessageId id, const core::Routing& routing,
+                                const Intake& intake) {
+  layout::StoredFrame receipt{
+      .send_position = frame.end, .id = id, .hold = intake.confirm_only_durable ? 1U : 0U};
+  for (const auto groups : {routing.targets, routing.dropping}) {
+    receipt.target_count += groups.size();
+    receipt.live_count += std::ranges::count_if(groups, &core::Group::has_live_instance);
+  }
+  return receipt;
+}
+
 }  // namespace
 
 using layout::shared;
@@ -135,14 +146,18 @@ bool SenderLink::take_in() {
   const MessageView message{record};
 
   if (header->dedup_bytes != 0) [[unlikely]] {
-    if (const MessageId original = intake_.core.find_original(message)) {
-      if (wants_receipt) answer(frame, header->flags, original, nullptr);
-      return Taken::kYes;
+    try {
+      if (const MessageId original = intake_.core.find_original(message)) {
+        if (wants_receipt) answer_repeat(frame, header->flags, original, *routing);
+        return Taken::kYes;
+      }
+    } catch (const Error& error) {
+      return refuse(frame, error);
     }
   }
   const MessageId id = intake_.journal.add_message(record);
   const bool needs_report = intake_.core.admit(message);
-  if (wants_receipt) answer(frame, header->flags, id, routing);
+  if (wants_receipt) answer(frame, header->flags, id, *routing);
   const bool awaited = wants_receipt && (header->flags & layout::kWantsOutcomes) != 0;
   if (needs_report) [[unlikely]]
     intake_.core.report_admission(id, awaited);
@@ -185,26 +200,32 @@ bool SenderLink::take_in() {
   return run.record_bytes;
 }
 
-/// `routing` is null for a duplicate.
 void SenderLink::answer(const layout::Frame& frame, std::uint8_t flags, MessageId id,
-                        const core::Routing* routing) {
-  layout::StoredFrame receipt{
-      frame.end, id, 0, 0, routing == nullptr ? 1U : 0U, intake_.confirm_only_durable ? 1U : 0U};
-  if (routing != nullptr) {
-    receipt.target_count = routing->targets.size() + routing->dropping.size();
-    for (const auto* groups : {&routing->targets, &routing->dropping}) {
-      receipt.live_count += std::ranges::count_if(*groups, &core::Group::has_live_instance);
-    }
-  }
-  down_.put(layout::kStored, receipt);
-  if ((flags & layout::kWantsDurable) != 0 || intake_.confirm_only_durable) {
-    wanted_durable_id_ = std::max(wanted_durable_id_, id);
-    wants_sync_ = true;
-  }
-  if ((flags & layout::kWantsOutcomes) != 0) {
-    has_awaited_ = true;
-    routing != nullptr ? intake_.outcomes.add(id, *this) : intake_.outcomes.add_latecomer(id, *this);
-  }
+                        const core::Routing& routing) {
+  down_.put(layout::kStored, receipt_for(frame, id, routing, intake_));
+  expect_sync(flags, id);
+  if ((flags & layout::kWantsOutcomes) == 0) return;
+  has_awaited_ = true;
+  intake_.outcomes.add(id, *this);
+}
+
+void SenderLink::answer_repeat(const layout::Frame& frame, std::uint8_t flags, MessageId id,
+                               const core::Routing& routing) {
+  const Original original = describe_original(id, routing, intake_.core, intake_.context.store);
+  layout::StoredFrame receipt = receipt_for(frame, id, {original.targets, {}}, intake_);
+  receipt.duplicate = 1;
+  const std::string body = frame_body(receipt, original.trace_id);
+  if (std::byte* to = down_.claim(layout::kStored, body.size())) std::ranges::copy(as_byte_view(body), to);
+  expect_sync(flags, id);
+  if ((flags & layout::kWantsOutcomes) == 0) return;
+  has_awaited_ = true;
+  intake_.outcomes.add_repeater(id, original.targets, *this);
+}
+
+void SenderLink::expect_sync(std::uint8_t flags, MessageId id) {
+  if ((flags & layout::kWantsDurable) == 0 && !intake_.confirm_only_durable) return;
+  wanted_durable_id_ = std::max(wanted_durable_id_, id);
+  wants_sync_ = true;
 }
 
 SenderLink::Taken SenderLink::refuse(const layout::Frame& frame, const Error& error) {

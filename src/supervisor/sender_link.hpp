@@ -56,7 +56,10 @@ class SenderLink final : public Link {
   std::size_t take_run(std::size_t most_bytes);
   Taken take_other(const layout::Frame& frame);
   Taken refuse(const layout::Frame& frame, const Error& error);
-  void answer(const layout::Frame& frame, std::uint8_t flags, MessageId id, const core::Routing* routing);
+  void answer_repeat(const layout::Frame& frame, std::uint8_t flags, MessageId id,
+                     const core::Routing& routing);
+  void answer(const layout::Frame& frame, std::uint8_t flags, MessageId id, const core::Routing& routing);
+  void expect_sync(std::uint8_t flags, MessageId id);
   void send(layout::SenderFrame kind, std::string body);
   void write_queued();
 

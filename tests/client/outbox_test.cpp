@@ -200,16 +200,17 @@ TEST_F(OutboxTest, handled_counts_each_group_once) {
   EXPECT_EQ(send.answers[0].text, "reply");
 }
 
-TEST_F(OutboxTest, settled_ends_a_duplicate_well_and_a_send_with_missing_outcomes_as_unknown) {
+TEST_F(OutboxTest,
+       a_duplicate_counts_its_own_targets_and_settled_ends_a_send_with_missing_outcomes_as_unknown) {
   Tracked first{TUOWEI2_HANDLED};
   Tracked repeat{TUOWEI2_HANDLED};
   Tracked unrouted{TUOWEI2_HANDLED};
   for (Tracked* send : {&first, &repeat, &unrouted}) put(message(), send);
   answer_stored(first, {.id = 7, .target_count = 2});
-  answer_stored(repeat, {.id = 7, .duplicate = 1});
+  answer_stored(repeat, {.id = 7, .target_count = 1, .duplicate = 1});
   answer_stored(unrouted, {.id = 8});
   answer_outcome(7, "a");
-  EXPECT_TRUE(unrouted.done && !first.done && !repeat.done);
+  EXPECT_TRUE(unrouted.done && !first.done && repeat.done);
   far.say(layout::kSettled, layout::SettledFrame{7});
   collect();
   EXPECT_TRUE(repeat.done && repeat.code == TUOWEI2_OK);

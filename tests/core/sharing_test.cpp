@@ -270,5 +270,19 @@ TEST(Sharing, dead_letters_count_towards_max_backlog_until_they_are_purged) {
   }
 }
 
+TEST(Sharing, a_backlog_stops_dying_once_its_dead_letters_fill_max_backlog) {
+  Rig rig;
+  Player& one = rig.join("one", {.group_settings = {.max_backlog_bytes = 40'960}});
+  for (int count = 0; count < 20; ++count) rig.send("a");
+  std::vector<MessageId> dead;
+  for (auto ids = one.news(); !ids.empty(); ids = one.news())
+    one.run(dead.emplace_back(ids[0]), layout::kFatal);
+  EXPECT_EQ(dead.size(), 10U);
+  EXPECT_THAT(rig.group().snapshot().held_back_by, ::testing::Contains(::testing::HasSubstr("dead letters")));
+  rig.group().purge(dead);
+  rig.settle();
+  EXPECT_EQ(one.news().at(0), dead.back() + 1);
+}
+
 }  // namespace
 }  // namespace tuowei2::core::testing

@@ -193,6 +193,8 @@ TEST(Sending, a_repeated_dedup_id_gets_the_first_id_also_across_restarts) {
     const Receipt again = scene.client().send(message, kStored);
     EXPECT_TRUE(again.duplicate);
     EXPECT_EQ(again.id, first.id);
+    EXPECT_EQ(again.trace_id, first.trace_id);
+    EXPECT_EQ(again.target_count, 1U);
   };
   expect_duplicate();
   scene.restart_supervisor();
@@ -202,6 +204,57 @@ TEST(Sending, a_repeated_dedup_id_gets_the_first_id_also_across_restarts) {
   expect_duplicate();
   EXPECT_FALSE(scene.client().send({.event = "refund", .dedup_id = "invoice-7"}, kStored).duplicate);
   EXPECT_EQ(scene.state("all").backlog, 2U);
+}
+
+TEST(Sending, a_repeated_request_gets_each_outcome_and_reply_of_the_first) {
+  TestScene scene;
+  for (const char* group : {"early", "late", "grump"}) scene.create(group, {"ask"});
+  const Message request{.event = "ask", .dedup_id = "q1"};
+  scene.client().connect();
+  EXPECT_THAT(failure_of([&] { scene.client().send(request, {Wait::kHandled, 1ms}); }),
+              fails_with(TUOWEI2_OUTCOME_UNKNOWN));
+  scene.client().flush();
+  scene.drop_client();
+  scene.create("bystander", {"ask"});
+  const auto early = scene.client().subscribe({.group = "early"}, [](const Delivery&) { return ack("one"); });
+  const auto grump =
+      scene.client().subscribe({.group = "grump"}, [](const Delivery&) { return fatal("no"); });
+  for (const char* group : {"early", "grump"}) scene.wait_for_backlog(group, 0);
+
+  const auto ask_again = [&] {
+    const Receipt receipt = scene.client().send(request, kHandled);
+    EXPECT_EQ(receipt.target_count, 3U);
+    EXPECT_GE(receipt.live_count, 2U);
+    std::vector<std::string> outcomes;
+    for (const auto& outcome : receipt.outcomes)
+      outcomes.push_back(outcome.group +
+                         (outcome.acked() ? " replied " + outcome.reply : " said " + outcome.reason));
+    EXPECT_THAT(outcomes, UnorderedElementsAre("early replied one", "late replied two", "grump said no"));
+  };
+  auto meanwhile = std::async(std::launch::async, ask_again);
+  scene.wait_until("it waits", [&] { return scene.supervisor().snapshot().duplicates == 1; });
+  const auto late = scene.client().subscribe({.group = "late"}, [](const Delivery&) { return ack("two"); });
+  meanwhile.get();
+  ask_again();
+}
+
+TEST(Sending, a_repeat_is_still_answered_once_the_journal_has_dropped_the_first) {
+  TestScene scene{{.keys = {{"segment-size", "64KB"},
+                            {"keep-segments", "1"},
+                            {"max-payload", "16KB"},
+                            {"dedup-window", "1h"}}}};
+  const auto echo = scene.client().subscribe({.group = "echo", .events = {"ask"}},
+                                             [](const Delivery&) { return ack("pong"); });
+  const Message request{.event = "ask", .dedup_id = "q1"};
+  const MessageId first = scene.client().send(request, kHandled).id;
+  const std::string filler(16'000, 'p');
+  scene.wait_until("its segment has gone", [&] {
+    scene.client().send({.event = "filler", .payload = filler}, kStored);
+    return scene.supervisor().snapshot().journal.first_id > first;
+  });
+  const Receipt again = scene.client().send(request, kHandled);
+  EXPECT_EQ(again.id, first);
+  EXPECT_EQ(again.outcomes.at(0).reply, "pong");
 }
 
 TEST(Sending, a_dedup_id_is_forgotten_after_the_window) {

@@ -120,6 +120,26 @@ TEST_F(Corners, a_sender_that_ignores_the_board_is_refused_soon_after_max_backlo
   EXPECT_EQ(ledger("other").unsettled.size(), 1U);
 }
 
+TEST_F(Corners, a_full_dedup_window_blocks_only_dedup_ids_and_refuses_a_sender_that_ignores_it) {
+  settings_.max_dedup_ids = 10;
+  payload_.clear();
+  start();
+  int sent = 0;
+  while (put("e", std::to_string(sent)) == Admission::kAccepted) ++sent;
+  settle();
+  EXPECT_EQ(refusals().count, 0U);
+  EXPECT_EQ(put("e", "new"), Admission::kBlocked);
+  EXPECT_EQ(put("e"), Admission::kAccepted);
+
+  start();
+  wipe_board();
+  for (; refusals().count == 0; settle()) {
+    ASSERT_LT(sent, 200'000);
+    while (put("e", std::to_string(sent)) == Admission::kAccepted) ++sent;
+  }
+  EXPECT_THAT(refusals().first_reason, HasSubstr("max-dedup-ids"));
+}
+
 TEST_F(Corners, more_blocked_patterns_than_the_board_holds_block_no_other_event) {
   const auto event = [](int number) { return fmt::format("{:0>250}", number); };
   settings_.groups = {{"wordy", {}, {.max_backlog_bytes = 1}}};

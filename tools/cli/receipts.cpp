@@ -28,8 +28,7 @@ void print_receipt(const Receipt& receipt, Wait wait) {
   print_line(fmt::format("message id: {}", receipt.id));
   print_line(fmt::format("trace id: {}", printable(receipt.trace_id)));
   print_line(fmt::format("target count: {}", receipt.target_count));
-  if (receipt.duplicate)
-    return print_line("duplicate: an earlier send had this dedup id, so this one is not delivered");
+  if (receipt.duplicate) print_line("duplicate: this is the receipt of an earlier send with this dedup id");
   print_line(fmt::format("live targets: {}", receipt.live_count));
   if (wait != Wait::kHandled) return;
   print_line(processing_time_text(receipt.processing_time));
@@ -56,7 +55,7 @@ void print_receipt_json(const Receipt& receipt, Wait wait) {
 }
 
 void require_acks(const Receipt& receipt) {
-  if (receipt.target_count == 0 && !receipt.duplicate) {
+  if (receipt.target_count == 0) {
     throw Error{TUOWEI2_NOT_FOUND,
                 "the message is stored but has no target: no group subscribes to its event"};
   }

@@ -42,7 +42,8 @@ class Decoder {
     return *this;
   }
 
-  Decoder& reason() { return add("reason", take(rest_.size())); }
+  Decoder& rest(const char* name) { return add(name, take(rest_.size())); }
+  Decoder& reason() { return rest("reason"); }
   Decoder& reply() { return rest_.empty() ? *this : payload(take(rest_.size())); }
 
   Decoder& attempt(const layout::Attempt& attempt) {
@@ -89,7 +90,7 @@ std::optional<Record> decode_receipt(std::uint32_t kind, Decoder& in) {
     case layout::kStored: {
       const auto frame = in.fixed<layout::StoredFrame>();
       in.add("messageId", frame.id).add("targets", frame.target_count).add("live", frame.live_count);
-      return in.finish(frame.duplicate != 0 ? "duplicate" : "stored");
+      return in.rest("traceId").finish(frame.duplicate != 0 ? "duplicate" : "stored");
     }
     case layout::kRefused:
       return in.add("code", in.fixed<layout::RefusedFrame>().code).reason().finish("refused");
