@@ -21,7 +21,7 @@ int expect_help_from(const Command& command) {
   EXPECT_EQ(help.status, 0);
   EXPECT_THAT(help.out,
               testing::ContainsRegex("Example:\n.*tuowei2-cli " + (command.empty() ? "" : command[0])));
-  EXPECT_THAT(help.out, HasSubstr("--registry-address"));
+  EXPECT_THAT(help.out, testing::AllOf(HasSubstr("--registry-address"), HasSubstr("--config")));
   int count = 1;
   for (const std::string& name : subcommands_in(help.out)) {
     asking.back() = name;
@@ -87,6 +87,32 @@ TEST(Usage, the_supervisor_refuses_a_bad_setting_before_it_starts) {
   const Finished finished = support::run({support::program("tuowei2d"), "--set", "fsynk=always"});
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.err, HasSubstr("did you mean fsync?"));
+}
+
+TEST_F(Cli, a_command_finds_its_supervisor_through_a_file) {
+  const std::string file = supervisor_.folder() / "service.yaml";
+  support::write_file(file, "tuowei2:\n  registry-address: " + supervisor_.address());
+  EXPECT_THAT(support::run_cli({"group", "ls", "--config", file}).out, HasSubstr("job.*"));
+}
+
+TEST(Library, exports_only_the_c_api) {
+  const Finished symbols = support::run({"nm", "--dynamic", "--defined-only", "--just-symbols",
+                                         TUOWEI2_BUILD_FOLDER "/src/client/libtuowei2.so"});
+  EXPECT_THAT(symbols.out, HasSubstr("tuowei2_send"));
+  std::istringstream lines{symbols.out};
+  for (std::string line; std::getline(lines, line);) EXPECT_THAT(line, testing::StartsWith("tuowei2_"));
+}
+
+TEST(Library, has_public_headers_that_include_only_each_other_and_those_of_the_system) {
+  const Finished includes =
+      support::run({"grep", "-rhoP", R"(^#include \K\S+)", TUOWEI2_SOURCE_FOLDER "/include",
+                    TUOWEI2_SOURCE_FOLDER "/shm_layout"});
+  EXPECT_EQ(includes.status, 0);
+  std::istringstream lines{includes.out};
+  for (std::string line; std::getline(lines, line);)
+    EXPECT_THAT(line,
+                testing::MatchesRegex(
+                    R"re(<([a-z_]+|(std[a-z]+|poll)\.h)>|"((tuowei2|shm_layout)/)?[a-z_0-9]+\.h(pp)?")re"));
 }
 
 }  // namespace

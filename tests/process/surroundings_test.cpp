@@ -15,6 +15,7 @@
 #include "process/common.hpp"
 #include "process/fake_clock.hpp"
 #include "process/mount.hpp"
+#include "support/usage.hpp"
 
 namespace tuowei2::scene {
 namespace {
@@ -118,8 +119,12 @@ TEST(Surroundings, another_user_is_refused_by_name_unless_allowed_and_may_never_
     scene.restart_supervisor();
     EXPECT_EQ(try_as_nobody(send), "");
     EXPECT_EQ(try_as_nobody([&] { scene.supervisor().snapshot(); }), "");
-    EXPECT_THAT(try_as_nobody([&] { scene.supervisor().command(control::DeleteGroup{"all", true}); }),
-                HasSubstr("nobody"));
+    for (const control::Request& change : std::initializer_list<control::Request>{
+             control::CreateGroup{"new", {"x"}}, control::SetGroup{"all"}, control::SeekGroup{"all"},
+             control::PauseGroup{"all"}, control::DeleteGroup{"all", true},
+             control::RedriveDeadLetters{"all"}, control::PurgeDeadLetters{"all"}}) {
+      EXPECT_THAT(try_as_nobody([&] { scene.supervisor().command(change); }), HasSubstr("may not use"));
+    }
   }
   EXPECT_EQ(scene.state("all").backlog, 2U);
 }
@@ -186,6 +191,23 @@ TEST(Surroundings, steps_of_the_wall_clock_leave_timeouts_retries_rates_and_orde
   EXPECT_EQ(scene.group(0).counters.timed_out, 0U);
   scene.supervisor().command(control::DeleteGroup{"probe", true});
   EXPECT_EQ(scene.expect_sound({.late_starts = 2}).runs, 331U);
+}
+
+TEST(Surroundings, an_idle_system_takes_under_a_hundredth_of_a_core) {
+  TestScene scene;
+  scene.create_group(0);
+  const Worker& consumer = scene.start(ConsumerRole{.concurrency = 4});
+  scene.post({.key = 1});
+  scene.wait_for_ends(1);
+  const auto used = [&] {
+    return support::cpu_time(scene.supervisor().process().pid()) + support::cpu_time(consumer.child.pid()) +
+           support::cpu_time(getpid());
+  };
+  EXPECT_TRUE(support::eventually([&] {
+    const Duration before = used();
+    std::this_thread::sleep_for(1s);
+    return used() - before < (kSanitized ? 100ms : 10ms);
+  }));
 }
 
 TEST(Surroundings, names_at_the_limit_are_distinct_and_longer_ones_are_refused) {
