@@ -6,7 +6,7 @@ namespace tuowei2::core {
 
 void KeyTable::grow() {
   // A bucket is then usually empty, and the branch predictable. In a large table memory matters more.
-  const std::size_t buckets_per_entry = places_.size() < 16384 ? 4 : 1;
+  const std::size_t buckets_per_entry = places_.size() < 16384 ? 8 : 1;
   entries_.reserve(places_.size());
   entries_.resize(places_.size());
   if (entries_.size() * buckets_per_entry <= buckets_.size()) return;

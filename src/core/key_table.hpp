@@ -1,6 +1,7 @@
 // What a group knows of its keys. A key has an entry only while it has messages in flight or waiting.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <queue>
 #include <utility>
@@ -78,7 +79,9 @@ class KeyTable {
   KeyState& at(std::uint32_t place) { return entries_[place]; }
 
   [[gnu::always_inline]] void erase(KeyState& state) {
-    (state.previous != 0 ? entries_[state.previous].next : bucket(state.key)) = state.next;
+    // Chosen by index, as a branch here could not be predicted.
+    const std::array<std::uint32_t*, 2> links{&bucket(state.key), &entries_[state.previous].next};
+    *links[state.previous != 0 ? 1 : 0] = state.next;
     entries_[state.next].previous = state.previous;
     state.key = 0;
     places_.give_back(place_of(state));
