@@ -8,6 +8,8 @@ import java.util.Arrays;
 
 /** Writes what native/fields.hpp reads. */
 final class FieldWriter {
+  private static final int SHORT_TEXT = 24;
+
   private ByteBuffer fields;
   private int size;
 
@@ -31,15 +33,13 @@ final class FieldWriter {
   FieldWriter bytes(byte[] value) {
     reserve(Math.addExact(Integer.BYTES, value.length));
     fields.putInt(size, value.length);
-    if (value.length != 0) {
-      fields.put(size + Integer.BYTES, value);
-    }
+    fields.put(size + Integer.BYTES, value);
     size += Integer.BYTES + value.length;
     return this;
   }
 
   FieldWriter text(String value) {
-    return bytes(value.isEmpty() ? Payloads.EMPTY : value.getBytes(UTF_8));
+    return value.length() <= SHORT_TEXT && writeAscii(value) ? this : bytes(value.getBytes(UTF_8));
   }
 
   int size() {
@@ -48,6 +48,21 @@ final class FieldWriter {
 
   byte[] finish() {
     return Arrays.copyOf(fields.array(), size);
+  }
+
+  /** Spares a short text the array that getBytes makes. False if it is not ASCII. */
+  private boolean writeAscii(String value) {
+    int length = value.length();
+    reserve(Integer.BYTES + length);
+    ByteBuffer to = fields.putInt(size, length);
+    int start = size + Integer.BYTES;
+    int all = 0;
+    for (int i = 0; i < length; i++) {
+      all |= value.charAt(i);
+      to.put(start + i, (byte) value.charAt(i));
+    }
+    size = all < 0x80 ? start + length : size;
+    return all < 0x80;
   }
 
   private void reserve(int more) {
