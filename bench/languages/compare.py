@@ -27,7 +27,8 @@ def timer(side: str) -> Iterator[Callable[[], float]]:
     with runner(side) as run:
         for _ in range(2 if side == "java" else 0):  # Its end makes the compiler start again, once.
             run(count // 4, Shape())
-        yield lambda: run(count, Shape())
+        # The peer reads and acks in batches, and so does `consume --concurrency`.
+        yield lambda: run(count, Shape(threads=250) if side == "jsonl" else Shape())
 
 
 def once(side: str) -> dict[str, object]:

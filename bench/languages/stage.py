@@ -124,7 +124,8 @@ def through_cli(count: int, shape: Shape) -> float:
                 fields = f'"key":"{keys[number % KEY_COUNT]}","payload":"{payload(number)}"{headers}'
                 lines.write(f'{{"event":"bench.created",{fields}}}\n')
         send = as_client(*cli(address, "send", "--jsonl", sent, *(["--sync"] if shape.wait else [])))
-        consume = as_client(*cli(address, "consume", "--group", "bench", "--count", str(count)))
+        limits = ("--count", str(count), "--concurrency", str(shape.threads))
+        consume = as_client(*cli(address, "consume", "--group", "bench", *limits))
         began = time.monotonic()
         with (
             received.open("w") as lines,

@@ -25,7 +25,7 @@ SHAPES = {
     "stored": (Shape(wait=STORED), 30_000, 15_000),
     "handled": (Shape(wait=HANDLED), 30_000, 15_000),
 }
-NOT_FOR_JSONL = ("threads", "retries", "stored")
+NOT_FOR_JSONL = ("retries", "stored")
 
 
 def main() -> None:

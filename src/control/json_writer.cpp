@@ -3,7 +3,9 @@
 #include <fmt/compile.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "model/names.hpp"
 
@@ -12,6 +14,11 @@ namespace {
 
 constexpr auto kIsVisibleAscii = [](char byte) { return byte >= ' ' && byte <= '~'; };
 constexpr auto kNeedsCare = [](char byte) { return !kIsVisibleAscii(byte) || byte == '"' || byte == '\\'; };
+constexpr auto kIsPlain = [] {
+  std::array<bool, 256> plain{};
+  for (std::size_t byte = 0; byte < plain.size(); ++byte) plain[byte] = !kNeedsCare(static_cast<char>(byte));
+  return plain;
+}();
 
 std::string_view take_before(std::string_view& text, const auto& ends) {
   const std::string_view taken = text.substr(0, std::ranges::find_if(text, ends) - text.begin());
@@ -28,7 +35,7 @@ std::string_view take_plain(std::string_view& text) {
     for (std::size_t i = 0; i < kBlockBytes; ++i) found |= static_cast<std::uint8_t>(kNeedsCare(text[i]));
     if (found != 0) break;
   }
-  take_before(text, kNeedsCare);
+  while (!text.empty() && kIsPlain[static_cast<unsigned char>(text.front())]) text.remove_prefix(1);
   return whole.substr(0, whole.size() - text.size());
 }
 
@@ -49,8 +56,10 @@ void append_escaped(std::string& out, std::string_view text) {
 }  // namespace
 
 void JsonWriter::value(std::string_view text) {
-  literal("\"");
-  append_escaped(out_, text);
+  if (std::exchange(follows_a_value_, true)) out_ += ',';
+  out_ += '"';
+  out_ += take_plain(text);
+  if (!text.empty()) append_escaped(out_, text);
   out_ += '"';
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/nowide/utf/utf.hpp>
+#include <cstring>
 
 #include "model/limits.hpp"
 #include "tuowei2/error.hpp"
@@ -21,6 +22,16 @@ utf::code_point take_code_point(std::string_view& text) {
   const bool valid = point != utf::illegal && point != utf::incomplete;
   text.remove_prefix(valid ? static_cast<std::size_t>(next - text.data()) : 1);
   return valid ? point : utf::illegal;
+}
+
+/// Eight bytes at a time, as payloads, long keys and headers all pass through here.
+void skip_ascii(std::string_view& text) {
+  constexpr std::uint64_t kHighBits = 0x8080'8080'8080'8080;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    if ((word & kHighBits) != 0) break;
+  }
+  while (!text.empty() && static_cast<unsigned char>(text.front()) < 0x80) text.remove_prefix(1);
 }
 
 /// Control characters, line separators, and the marks that reverse the direction of text.
@@ -69,10 +80,7 @@ void check_dotted(std::string_view what, std::string_view name) {
 }  // namespace
 
 bool is_utf8(std::string_view text) {
-  unsigned char high_bits = 0;
-  for (const char byte : text) high_bits |= static_cast<unsigned char>(byte);
-  if (high_bits < 0x80) return true;
-  while (!text.empty()) {
+  for (skip_ascii(text); !text.empty(); skip_ascii(text)) {
     if (take_code_point(text) == utf::illegal) return false;
   }
   return true;

@@ -146,6 +146,30 @@ TEST_F(Cli, a_line_that_cannot_be_written_is_not_acked) {
   EXPECT_EQ(work().counters.retried, 1U);
 }
 
+TEST_F(Cli, lines_written_together_keep_each_key_in_order_and_are_acked_only_once_written) {
+  constexpr int kCount = 600;
+  std::string lines;
+  for (int i = 0; i < kCount; ++i) {
+    const std::string padding(i % 100 == 0 ? 200'000 : 0, ' ');
+    lines +=
+        Json{{"event", "job.new"}, {"key", i % 20}, {"payload", std::to_string(i) + padding}}.dump() + "\n";
+  }
+  succeed({"send", "--jsonl", "-"}, lines);
+  const Finished failed =
+      supervisor_.cli({"consume", "--group", "work", "--concurrency", "50", "--backoff", "1ms"},
+                      {.prepare = [] { dup2(open("/dev/full", O_WRONLY), STDOUT_FILENO); }});
+  EXPECT_THAT(failed.err, HasSubstr("cannot write the output"));
+  EXPECT_EQ(work().backlog, kCount);
+
+  std::array<int, 20> seen{};
+  for (const Json& payload : column(consume(kCount, {"--concurrency", "50"}), "payload")) {
+    const int number = std::stoi(payload.get<std::string>());
+    EXPECT_EQ(number / 20, seen.at(number % 20)++);
+  }
+  EXPECT_THAT(seen, testing::Each(kCount / 20));
+  EXPECT_EQ(work().backlog, 0U);
+}
+
 TEST_F(Cli, a_closed_output_swallows_no_message) {
   send("a");
   EXPECT_EQ(supervisor_.cli({"consume", "--group", "work"}, {.prepare = [] { close(STDOUT_FILENO); }}).status,

@@ -17,6 +17,7 @@ namespace tuowei2::cli {
 namespace {
 
 constexpr std::size_t kPollBatch = 256;
+constexpr const char* kUnwritten = "consume could not write its output";
 
 From library_from(const StartPoint& point) {
   if (point.kind == StartPoint::Kind::kEarliest) return From::earliest();
@@ -84,8 +85,11 @@ void Receiver::run() {
       if (output_errno_ != 0) poller.close();
       return result;
     };
+    const bool in_batches = options_.concurrency.value_or(1) > 1;
     supervise(poller, [&](Duration time) {
-      return poller.poll(handler, kPollBatch, time) == 0 && poller.wait_ended({});
+      const std::size_t count =
+          in_batches ? print_batch(poller, time) : poller.poll(handler, kPollBatch, time);
+      return count == 0 && poller.wait_ended({});
     });
   } else {
     Subscription threads =
@@ -133,7 +137,7 @@ Result Receiver::handle(const Delivery& delivery) {
   Result result = ack();
   try {
     if (!print(delivery)) {
-      result = retry("consume could not write its output");
+      result = retry(kUnwritten);
     } else if (!command_.empty()) {
       result = run_handler_command(command_, delivery);
     }
@@ -146,15 +150,38 @@ Result Receiver::handle(const Delivery& delivery) {
 
 bool Receiver::print(const Delivery& delivery) {
   const std::scoped_lock lock{output_mutex_};
-  line_.clear();
-  JsonWriter json{line_};
+  lines_.clear();
+  append_line(delivery);
+  return write_lines();
+}
+
+std::size_t Receiver::print_batch(Poller& poller, Duration patience) {
+  constexpr std::size_t kEnoughToWrite = std::size_t{256} << 10;
+  std::vector<Deferred> batch = poller.take(kPollBatch, patience);
+  started_ += batch.size();
+  for (std::span<Deferred> rest = batch; !rest.empty();) {
+    lines_.clear();
+    std::size_t count = 0;
+    while (count < rest.size() && lines_.size() < kEnoughToWrite) append_line(rest[count++]);
+    Deferred::settle_all(rest.first(count), output_errno_ == 0 && write_lines() ? ack() : retry(kUnwritten));
+    rest = rest.subspan(count);
+  }
+  finished_ += batch.size();
+  return batch.size();
+}
+
+void Receiver::append_line(const Delivery& delivery) {
+  JsonWriter json{lines_};
   json.object([&] {
     write_message(json, delivery);
     json.field("retryCount", delivery.retry_count());
     if (delivery.redriven()) json.field("redriven", true);
   });
-  line_ += '\n';
-  if (const int failure = write_output(line_); failure != 0) output_errno_ = failure;
+  lines_ += '\n';
+}
+
+bool Receiver::write_lines() {
+  if (const int failure = write_output(lines_); failure != 0) output_errno_ = failure;
   return output_errno_ == 0;
 }
 

@@ -35,6 +35,10 @@ class Receiver {
   Result handle(const Delivery& delivery);
   /// False if the output is broken.
   bool print(const Delivery& delivery);
+  /// Starts all that the concurrency allows, and acks them after one write. Returns how many.
+  std::size_t print_batch(Poller& poller, Duration patience);
+  void append_line(const Delivery& delivery);
+  bool write_lines();
 
   SubscribeOptions options_;
   std::optional<Duration> idle_exit_;
@@ -46,7 +50,7 @@ class Receiver {
   std::atomic<std::uint64_t> finished_ = 0;
   std::atomic<int> output_errno_ = 0;
   std::mutex output_mutex_;
-  std::string line_;
+  std::string lines_;
 };
 
 }  // namespace tuowei2::cli
