@@ -1,3 +1,4 @@
+import java.util.concurrent.locks.LockSupport;
 import net.openhft.chronicle.bytes.Bytes;
 import net.openhft.chronicle.queue.ChronicleQueue;
 import net.openhft.chronicle.queue.ExcerptAppender;
@@ -67,7 +68,7 @@ public final class ChroniclePeer {
           return number;
         }
       }
-      Thread.yield();
+      LockSupport.parkNanos(50_000); // Lets the appender get ahead, so that they do not fight for a cache line.
     }
   }
 
