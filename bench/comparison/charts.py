@@ -96,7 +96,8 @@ class Chart:
 
 def medians_note(results: Results, names: list[str]) -> str:
     counts = sorted({len(results[name].pairs) for name in names if name in results}) or [0]
-    return f"Medians of alternating runs on two cores, {' or '.join(map(str, counts))} of each."
+    count = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+    return f"Medians of alternating runs on two cores, {count} of each."
 
 
 def throughput(results: Results) -> str:

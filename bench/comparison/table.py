@@ -54,7 +54,7 @@ def spread(values: list[float], show: Callable[[float], str]) -> str:
 def measured_cells(target: Target, outcome: Outcome | None) -> list[str]:
     """Ours, theirs, the ratio and the number of pairs."""
     if outcome is None:
-        return ["", "", "", "0"]
+        return ["", " or ".join(by_system(target.rivals)), "", "0"]
     label = f"{PERCENTILES[target.figure]} " if target.figure in PERCENTILES else ""
     ours, pairs = label + amount(target.figure, outcome.ours), str(len(outcome.scores))
     if outcome.rival is None or outcome.theirs is None:
