@@ -65,6 +65,9 @@ bool Link::stay_active(Instant now, Duration patience) {
     if (now - worked_at_ > patience) arm(now);
   } else if (shared(header_.supervisor_waiting).load() == 0) {
     armed_ = false;  // The client has used up its signal.
+  } else if (!std::exchange(is_napping_, true)) {
+    // order[nap]: only this reading of the clock is sure to follow the arming, however long that turn took.
+    nap_ends_ = now + layout::kNap;
   } else if (nap_ends_ == kNever || now >= nap_ends_) {
     nap_ends_ = kNever;
     is_active_ = is_pending() || news_for_all_ || news_of_release_ || hung_up_ || closed_;
@@ -74,7 +77,8 @@ bool Link::stay_active(Instant now, Duration patience) {
 
 void Link::arm(Instant now) {
   armed_ = true;
-  nap_ends_ = now + layout::kNap;               // order[nap]
+  is_napping_ = false;
+  nap_ends_ = now;                              // The next turn begins the nap.
   shared(header_.supervisor_waiting).store(1);  // order[wake]
 }
 

@@ -107,6 +107,7 @@ class Link {
   Instant next_look_{};
   Instant worked_at_{};
   Instant woken_at_{};
+  bool is_napping_ = false;
   Instant nap_ends_ = kNever;  // While armed; kNever once it has been polled after that.
   std::uint64_t published_;
   std::uint64_t released_;
