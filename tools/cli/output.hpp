@@ -1,52 +1,20 @@
-// Results go to standard output; notes, questions and progress to standard error.
+// What the command line adds to common/output.hpp: progress and questions, both on standard error.
 #pragma once
 
-#include <fmt/core.h>
-
-#include "control/json_writer.hpp"
+#include "common/output.hpp"
 
 namespace tuowei2::cli {
 
-using control::JsonWriter;
+using tools::columns_of;
+using tools::counted;
+using tools::JsonWriter;
+using tools::note;
+using tools::print_json;
+using tools::print_json_object;
+using tools::print_line;
+using tools::Table;
 
-/// Buffered. Throws if the output cannot be written.
-void print_line(std::string_view line);
-
-/// One line, with the one value that `write(json)` gives.
-void print_json(const auto& write) {
-  std::string line;
-  JsonWriter json{line};
-  write(json);
-  print_line(line);
-}
-
-/// One line, with the members that `fill(json)` gives.
-void print_json_object(const auto& fill) {
-  print_json([&](JsonWriter& json) { json.object([&] { fill(json); }); });
-}
-
-void note(std::string_view line);
-
-/// `1 message` or `2 messages`.
-std::string counted(std::uint64_t count, std::string_view noun);
 std::string joined(std::span<const std::string> items);
-/// Its width on a terminal.
-std::size_t columns_of(std::string_view text);
-
-/// Prints its rows in aligned columns. Cells may hold any text.
-class Table {
- public:
-  template <class... Cells>
-  void add(const Cells&... cells) {
-    add_row({fmt::format("{}", cells)...});
-  }
-  void print() const;
-
- private:
-  void add_row(std::vector<std::string> cells);
-
-  std::vector<std::vector<std::string>> rows_;
-};
 
 /// One line that long work keeps rewriting, on a terminal only.
 class Progress {

@@ -5,5 +5,5 @@ tools_includes = include_directories('..')
 command_line = declare_dependency(
   include_directories: tools_includes,
   dependencies: config,
-  link_with: static_library('command_line', 'command.cpp', 'manual.cpp',
+  link_with: static_library('command_line', 'command.cpp', 'manual.cpp', 'output.cpp',
     include_directories: tools_includes, dependencies: [config, cli11], override_options: ['optimization=0']))

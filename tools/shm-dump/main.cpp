@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "cli/output.hpp"
 #include "common/command.hpp"
+#include "common/output.hpp"
 #include "model/names.hpp"
 #include "shm-dump/report.hpp"
 #include "shm-dump/rings.hpp"
@@ -79,11 +79,11 @@ void run_dump(const Arguments& given) {
 
   Dump dump = given.has("--load") ? load(given.text("--load")) : take_dump(given, detail);
   keep_only(dump, detail.only_ring);
-  if (detail.payloads && !dump.has_payloads) cli::note("this dump was saved without payloads");
+  if (detail.payloads && !dump.has_payloads) tools::note("this dump was saved without payloads");
   if (given.has("--save")) {
     save(dump, given.text("--save"));
-    cli::note(fmt::format("saved to {}, with keys and {} payloads", in_quotes(given.text("--save")),
-                          dump.has_payloads ? "with" : "without"));
+    tools::note(fmt::format("saved to {}, with keys and {} payloads", in_quotes(given.text("--save")),
+                            dump.has_payloads ? "with" : "without"));
   }
   const bool redraws = given.has("--watch") && !style.json && isatty(STDOUT_FILENO) == 1;
   for (;; dump = take_next_dump(given, dump, detail)) {

@@ -1,2 +1,2 @@
 shm_dump_sources = files('direct_rings.cpp', 'dump.cpp', 'frames.cpp', 'main.cpp', 'managed_rings.cpp', 'report.cpp',
-  'rings.cpp', 'sources.cpp', '../cli/output.cpp')
+  'rings.cpp', 'sources.cpp')

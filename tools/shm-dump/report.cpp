@@ -1,6 +1,6 @@
 #include "shm-dump/report.hpp"
 
-#include "cli/output.hpp"
+#include "common/output.hpp"
 #include "config/values.hpp"
 #include "model/message_view.hpp"
 #include "model/names.hpp"
@@ -8,7 +8,7 @@
 namespace tuowei2::dump {
 namespace {
 
-using cli::JsonWriter;
+using tools::JsonWriter;
 using Payloads = Style::Payloads;
 
 void write_reader(JsonWriter& json, const Reader& reader) {
@@ -60,7 +60,7 @@ std::string state_of(const Reader& reader) {
 }
 
 void print_rings(std::span<const Ring> rings) {
-  cli::Table table;
+  tools::Table table;
   table.add("RING", "LANE", "CARRIES", "PID", "OWNER", "LAYOUT", "SIZE", "FILL", "WRITTEN", "READ", "LAG",
             "READER");
   for (const Ring& ring : rings) {
@@ -99,10 +99,10 @@ std::string text_of(const Record& record, Payloads payloads) {
 
 void print_records(const Ring& ring, Payloads payloads) {
   const auto print = [](const auto&... cells) {
-    cli::print_line(fmt::format("{:<12} {:<6} {:<7} {:<11}{}", cells...));
+    tools::print_line(fmt::format("{:<12} {:<6} {:<7} {:<11}{}", cells...));
   };
-  cli::print_line("");
-  if (ring.records.empty()) return cli::print_line("no records");
+  tools::print_line("");
+  if (ring.records.empty()) return tools::print_line("no records");
   print("POSITION", "BYTES", "STATE", "KIND", " FIELDS");
   for (const Record& record : ring.records) {
     print(record.position, record.bytes, record.is_read ? "read" : "unread", printable(record.kind),
@@ -114,15 +114,15 @@ void print_records(const Ring& ring, Payloads payloads) {
 
 void print_dump(const Dump& dump, const Style& style) {
   if (style.json) {
-    return cli::print_json_object([&](JsonWriter& json) {
+    return tools::print_json_object([&](JsonWriter& json) {
       json.field("time", dump.time);
       json.field("source", dump.source);
       json.name("rings").array(
           dump.rings, [&](const Ring& ring) { json.object([&] { write_ring(json, ring, style); }); });
     });
   }
-  cli::print_line(fmt::format("{} of {}, at {}", cli::counted(dump.rings.size(), "ring"),
-                              printable(dump.source), control::format_time(dump.time)));
+  tools::print_line(fmt::format("{} of {}, at {}", tools::counted(dump.rings.size(), "ring"),
+                                printable(dump.source), control::format_time(dump.time)));
   if (dump.rings.empty()) return;
   print_rings(dump.rings);
   if (style.records) print_records(dump.rings.front(), style.payloads);
