@@ -1,6 +1,8 @@
 gtest = [dependency('gtest', main: true, include_type: 'system'), dependency('gmock', include_type: 'system')]
 rapidcheck = cpp.find_library('rapidcheck')
 
+test('folders', find_program('check_folders'))
+
 subdir('checker')
 subdir('model')
 subdir('config')
