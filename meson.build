@@ -35,6 +35,9 @@ endif
 # For the targets that every message passes through. As one file, each is inlined as a whole.
 hot_path = get_option('optimization') == '0' ? [] : ['optimization=3', 'unity=on', 'unity_size=1000']
 
+# g++ would pair neighbouring fields into wide loads, each of which waits for the narrow stores before it.
+hot_path_args = ['-fno-tree-slp-vectorize']
+
 subdir('src/model')
 subdir('src/os')
 subdir('src/config')

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "shm_layout/frame.hpp"
 
@@ -24,6 +25,18 @@ struct SpillReference {
   std::uint64_t size_bytes;
 };
 static_assert(sizeof(SpillReference) == 16);
+
+constexpr std::size_t stride_of(std::size_t body_bytes) {
+  return round_up(sizeof(FrameHeader) + body_bytes, kFrameAlignment);
+}
+
+/// Writes a frame's header, and returns its body.
+[[gnu::always_inline]] inline std::byte* begin_frame(std::byte* frame, std::uint32_t kind,
+                                                     std::size_t body_bytes) {
+  const FrameHeader header{static_cast<std::uint32_t>(sizeof header + body_bytes), kind};
+  std::memcpy(frame, &header, sizeof header);
+  return frame + sizeof header;
+}
 
 struct RingMemory {
   RingCursors* cursors = nullptr;
@@ -65,6 +78,16 @@ class RingWriter {
     if (to != nullptr) std::memcpy(to, &body, sizeof body);
     return to != nullptr;
   }
+
+  /// Where frames can follow each other, if the first has the stride `least`. Empty while the ring is full.
+  std::span<std::byte> room(std::size_t least, std::size_t most) {
+    if (!has_room(most) && limit_ - position_ < least) return {};
+    std::byte* start = memory_.at(position_);
+    const std::size_t to_end = memory_.data + memory_.capacity_bytes - start;
+    return {start, std::max(least, std::min({most, to_end, limit_ - position_}))};
+  }
+  /// Appends whole frames that fit room(), for the caller to write.
+  std::byte* claim_room(std::size_t bytes) { return memory_.at(std::exchange(position_, position_ + bytes)); }
 
   bool has_room(std::size_t bytes) {
     if (limit_ - position_ >= bytes) [[likely]]
@@ -110,15 +133,9 @@ class RingWriter {
 
  private:
   std::byte* claim_inline(std::uint32_t kind, std::size_t body_bytes) {
-    const std::size_t size = sizeof(FrameHeader) + body_bytes;
-    const std::size_t stride = round_up(size, kFrameAlignment);
-    if (!has_room(stride)) [[unlikely]]
+    if (!has_room(stride_of(body_bytes))) [[unlikely]]
       return nullptr;
-    std::byte* frame = memory_.at(position_);
-    const FrameHeader header{static_cast<std::uint32_t>(size), kind};
-    std::memcpy(frame, &header, sizeof header);
-    position_ += stride;
-    return frame + sizeof header;
+    return begin_frame(claim_room(stride_of(body_bytes)), kind, body_bytes);
   }
 
   [[gnu::noinline]] std::byte* claim_spill(std::uint32_t kind, std::size_t body_bytes) {

@@ -15,7 +15,7 @@ client_sources += files('direct/api.cpp', 'direct/peers.cpp', 'direct/publisher.
 shared_client = shared_library('tuowei2', client_sources,
   dependencies: [config, control],
   override_options: hot_path,
-  cpp_args: ['-fno-plt', '-fno-semantic-interposition'],
+  cpp_args: ['-fno-plt', '-fno-semantic-interposition', hot_path_args],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
   link_depends: 'exports.map',
   version: meson.project_version(),

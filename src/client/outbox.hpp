@@ -48,6 +48,13 @@ class Outbox {
   Receipts& receipts() { return receipts_; }
   /// Where the last accepted send ends.
   std::uint64_t position() const { return sent_position_; }
+  /// True once for about each half ring of sends.
+  bool take_long_run() {
+    if (sent_position_ - run_start_ < kLongRunBytes) [[likely]]
+      return false;
+    run_start_ = sent_position_;
+    return true;
+  }
   /// Whether every send up to `position` is stored or refused. A collect() after this sees their refusals.
   bool has_stored(std::uint64_t position) const {
     return layout::shared(end_.header.confirmed_bytes).load(std::memory_order_seq_cst) >=
@@ -61,6 +68,8 @@ class Outbox {
   std::span<std::byte> take_idle_spill() { return end_.up.take_idle_spill(); }
 
  private:
+  static constexpr std::uint64_t kLongRunBytes = std::uint64_t{512} << 10;
+
   void read_board();
   bool is_blocked(const tuowei2_message& message);
 
@@ -70,6 +79,7 @@ class Outbox {
   std::size_t max_payload_bytes_;
   std::array<std::uint64_t, 2> random_;
   std::uint64_t sent_position_ = 0;
+  std::uint64_t run_start_ = 0;
   ShortText checked_event_;
 
   std::uint32_t board_version_ = 0;

@@ -50,11 +50,17 @@ std::string Sender::why_not(Admission admission) const {
 
 void Sender::send(const tuowei2_message& message) {
   const RawTrace trace = inherited_trace();
+  bool is_sent = false;
+  bool has_run_long = false;
   {
     const Locked locked{*this};
-    if (open_ && outbox_->put(message, trace, nullptr) == Admission::kAccepted) [[likely]]
-      return;
+    is_sent = open_ && outbox_->put(message, trace, nullptr) == Admission::kAccepted;
+    has_run_long = is_sent && outbox_->take_long_run();
   }
+  if (has_run_long) [[unlikely]]
+    os::offer_core();
+  if (is_sent) [[likely]]
+    return;
   Patience patience{*context_, 0};
   std::size_t accepted = 0;
   send({&message, 1}, nullptr, patience, accepted);
@@ -72,10 +78,13 @@ void Sender::send(std::span<const tuowei2_message> messages, Tracked* tracked, P
   };
   while (accepted < messages.size()) {
     const std::size_t goal = std::min(messages.size(), accepted + kMostPerPublish);
+    bool has_run_long = false;
     {
       const Locked locked{*this};
       while (open_ && accepted < goal && put_next() == Admission::kAccepted) continue;
+      has_run_long = open_ && outbox_->take_long_run();
     }
+    if (has_run_long) os::offer_core();
     if (accepted == goal) continue;
     check_message(messages[accepted]);  // A bad message need not wait for a supervisor.
     put_waiting(patience, put_next);

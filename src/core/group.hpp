@@ -177,6 +177,9 @@ class Group {
   // group_results.cpp
   static Flight* flight_of(Instance& instance, const layout::Attempt& attempt);
   void start(Instance& instance, Flight& flight);
+  std::size_t on_quick_handlers(Instance& instance, std::span<const layout::BareFrame> frames);
+  void count_starts(Instance& instance, std::size_t count);
+  void end_acked_flight(Instance& instance, Flight& flight);
   bool on_start(Instance& instance, Flight& flight);
   void on_ack(Instance& instance, Flight& flight, std::string_view reply);
   void free_flight(Instance& instance, Flight& flight);

@@ -1,4 +1,4 @@
-
+#include <array>
 
 #include "core/group.hpp"
 #include "core/hashing.hpp"
@@ -39,16 +39,20 @@ void Group::start(Instance& instance, Flight& flight) {
   ++instance.running;
 }
 
-[[gnu::always_inline]] inline bool Group::on_start(Instance& instance, Flight& flight) {
+void Group::count_starts(Instance& instance, std::size_t count) {
+  instance.unstarted -= count;
+  unstarted_ -= count;
+  instance.started_lately = true;
+  instance.suspect = false;
+  counters_.delivered += count;
+}
+
+bool Group::on_start(Instance& instance, Flight& flight) {
   if (flight.state != Flight::State::kHandedOver || !flight.is_head) return false;
   if (flight.sample_weight != 0 && flight.retry_count == 0) [[unlikely]]
     counters_.delivery_delay.add(context_.now.steady - flight.started, flight.sample_weight);
   start(instance, flight);
-  --instance.unstarted;
-  --unstarted_;
-  instance.started_lately = true;
-  instance.suspect = false;
-  ++counters_.delivered;
+  count_starts(instance, 1);
   if (context_.observer.follows_every_message) [[unlikely]]
     note(Step::kDelivered, flight.id, instance.name());
   return true;
@@ -66,10 +70,8 @@ void Group::free_flight(Instance& instance, Flight& flight) {
     counters_.handler_time.add(time, flight.sample_weight);
 }
 
-[[gnu::always_inline]] inline void Group::on_ack(Instance& instance, Flight& flight, std::string_view reply) {
-  --instance.running;
-  learn_handler_time(instance, flight);
-  note_ack(instance, flight, reply);
+/// Its key moves on.
+[[gnu::always_inline]] inline void Group::end_acked_flight(Instance& instance, Flight& flight) {
   if (flight.next != layout::kNoTicket) {
     instance.flights[flight.next].is_head = true;
   } else {
@@ -88,24 +90,63 @@ void Group::free_flight(Instance& instance, Flight& flight) {
   free_flight(instance, flight);
 }
 
+void Group::on_ack(Instance& instance, Flight& flight, std::string_view reply) {
+  --instance.running;
+  learn_handler_time(instance, flight);
+  note_ack(instance, flight, reply);
+  end_acked_flight(instance, flight);
+}
+
+/// Most handlers start and ack between two looks at the ring. Unless someone watches them, they need no ack
+/// window, and are counted together. Returns how many of `frames` were such.
+[[gnu::noinline]] std::size_t Group::on_quick_handlers(Instance& instance,
+                                                       std::span<const layout::BareFrame> frames) {
+  if (context_.observer.follows_every_message || context_.waiters.has_latecomers() ||
+      !ledger_.dead_keys.empty())
+    return 0;
+  std::array<MessageId, Sampler::kStride> ids;
+  std::size_t count = 0;
+  std::uint64_t bytes = 0;
+  IdSet::Word unsettled{};
+  for (const std::size_t most = std::min(ids.size(), frames.size() / 2); count < most; ++count) {
+    const auto pair = frames.subspan(2 * count);
+    __builtin_prefetch(pair.data() + 32);
+    const layout::Attempt attempt = pair[0].echo();
+    if (!pair[0].is(layout::kStart) || !pair[1].is(layout::kAck) || !pair[1].echoes(attempt)) break;
+    Flight* flight = flight_of(instance, attempt);
+    if (flight == nullptr || flight->state != Flight::State::kHandedOver || !flight->is_head ||
+        flight->awaited || flight->sample_weight != 0)
+      break;
+    if (!unsettled.has(flight->id) && !(unsettled = ledger_.unsettled.word_of(flight->id)).has(flight->id))
+        [[unlikely]]
+      break;
+    ids[count] = flight->id;
+    bytes += flight->bytes;
+    end_acked_flight(instance, *flight);
+  }
+  if (count == 0) return 0;
+  count_starts(instance, count);
+  instance.window.widen(count);
+  auto& acks = std::get<change::Acked>(acks_);
+  acks.ids.insert(acks.ids.end(), ids.begin(), ids.begin() + count);
+  acks.bytes += bytes;
+  return 2 * count;
+}
+
 std::size_t Group::on_bare_frames(Instance& instance, std::span<const layout::BareFrame> frames) {
   std::size_t count = 0;
   for (; count < frames.size(); ++count) {
-    __builtin_prefetch(&frames[count] + 32);
-    const layout::Attempt attempt = frames[count].echo();
-    Flight* flight = flight_of(instance, attempt);
+    if (count + 1 < frames.size() && frames[count].is(layout::kStart) && frames[count + 1].is(layout::kAck)) {
+      count += on_quick_handlers(instance, frames.subspan(count));
+      if (count == frames.size()) break;
+    }
+    Flight* flight = flight_of(instance, frames[count].echo());
     if (flight == nullptr) break;
-    if (frames[count].is(layout::kStart)) {
-      if (!on_start(instance, *flight)) break;
-      // With a quick handler its ack comes next.
-      if (count + 1 == frames.size() || !frames[count + 1].is(layout::kAck) ||
-          !frames[count + 1].echoes(attempt))
-        continue;
-      ++count;
-    } else if (!frames[count].is(layout::kAck) || flight->state != Flight::State::kRunning) {
+    if (frames[count].is(layout::kAck) && flight->state == Flight::State::kRunning) {
+      on_ack(instance, *flight, {});
+    } else if (!frames[count].is(layout::kStart) || !on_start(instance, *flight)) {
       break;
     }
-    on_ack(instance, *flight, {});
   }
   return count;
 }

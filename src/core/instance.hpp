@@ -41,7 +41,11 @@ class HandOverWindow {
     if (handler_time != Duration::zero()) {
       size_ -= std::min<Duration>(handler_time, std::chrono::hours{1}) * size_ / (kLength * concurrency);
     }
-    size_ = std::clamp<std::int64_t>(size_ + 1, 0, ceiling_);
+    widen(1);
+  }
+  /// For results that took no time.
+  void widen(std::size_t results) {
+    size_ = std::clamp<std::int64_t>(size_ + static_cast<std::int64_t>(results), 0, ceiling_);
   }
 
   void limit_to(double ceiling) {

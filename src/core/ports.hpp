@@ -8,6 +8,7 @@
 #include "model/record_header.hpp"
 #include "shm_layout/instance_frames.hpp"
 #include "shm_layout/sender_frames.hpp"
+#include "shm_layout/staging.hpp"
 
 namespace tuowei2 {
 class IdSet;
@@ -36,8 +37,16 @@ class Store {
 class InstancePort {
  public:
   virtual ~InstancePort() = default;
-  /// Returns the frame for the caller to fill, and only write. Null while its ring is full.
-  virtual layout::DeliverFrame* deliver(MessageView message) = 0;
+  /// Returns the frame for the caller to fill at once, and only write. Null while its ring is full.
+  [[gnu::always_inline]] layout::DeliverFrame* deliver(MessageView message) {
+    const ByteView bytes = message.bytes();
+    const std::size_t body_bytes = sizeof(layout::DeliverFrame) + bytes.size();
+    std::byte* body = room_.claim(layout::kDeliver, body_bytes);
+    if (body == nullptr && (body = claim_delivery(body_bytes)) == nullptr) [[unlikely]]
+      return nullptr;
+    std::memcpy(body + sizeof(layout::DeliverFrame), bytes.data(), bytes.size());
+    return reinterpret_cast<layout::DeliverFrame*>(body);
+  }
   /// False if deliver() would fail for ever, as the channel was made under a lower max-payload.
   virtual bool can_carry(MessageView /*message*/) const { return true; }
   /// False while its ring is full.
@@ -53,6 +62,12 @@ class InstancePort {
   virtual std::uint32_t heartbeats() const = 0;
   /// The core has forgotten the instance: close its channel for good.
   virtual void dismiss(std::uint32_t code, std::string reason) = 0;
+
+ protected:
+  /// A delivery's body, when `room_` is too small. It may open more there.
+  virtual std::byte* claim_delivery(std::size_t body_bytes) = 0;
+
+  layout::StagedRoom room_;
 };
 
 enum class Step : std::uint8_t {
@@ -106,6 +121,8 @@ class Waiters {
 
   /// Whether a sender waits for the message though its own flags may not say so, as one of a duplicate does.
   bool has_latecomer(MessageId id) const { return !awaited_late_.empty() && awaited_late_.contains(id); }
+
+  bool has_latecomers() const { return !awaited_late_.empty(); }
 
  protected:
   std::unordered_set<MessageId> awaited_late_;

@@ -14,6 +14,8 @@ class IdSet {
     static constexpr bool kPlainBytes = true;
     std::uint64_t index;  // The id divided by 64.
     std::uint64_t bits;
+
+    bool has(MessageId id) const { return index == id / 64 && (bits & bit(id)) != 0; }
   };
 
   /// False if it was there already.
@@ -38,8 +40,10 @@ class IdSet {
     return true;
   }
 
-  [[gnu::always_inline]] bool contains(MessageId id) const {
-    return seek(hint_, id / 64) && words_[hint_].index == id / 64 && (words_[hint_].bits & bit(id)) != 0;
+  [[gnu::always_inline]] bool contains(MessageId id) const { return word_of(id).has(id); }
+  /// A copy of the word that has `id`, if it is a member.
+  [[gnu::always_inline]] Word word_of(MessageId id) const {
+    return seek(hint_, id / 64) ? words_[hint_] : Word{};
   }
 
   /// The lowest member that is at least `id`, or 0.

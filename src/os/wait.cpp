@@ -12,6 +12,12 @@
 #include "os/descriptor.hpp"
 
 namespace tuowei2::os {
+namespace {
+
+/// The other thread has probably had a whole time slice.
+constexpr std::chrono::milliseconds kLongYield{1};
+
+}  // namespace
 
 void futex_wait(const std::uint32_t& word, std::uint32_t expected, Instant deadline) {
   const std::int64_t ns = deadline.time_since_epoch().count();
@@ -43,7 +49,6 @@ bool Spinner::spin() {
 
   // A yield can hand a busy thread a whole time slice, during which nothing can wake us. A sleeper is woken
   // ahead of such a thread, so after that has happened we sleep at once for a while.
-  constexpr std::chrono::milliseconds kLongYield{1};
   constexpr std::chrono::seconds kShyness{1};
   thread_local Instant shy_until;
   const Instant now = steady_now();
@@ -51,6 +56,14 @@ bool Spinner::spin() {
   ::sched_yield();
   if (steady_now() - now > kLongYield) shy_until = now + kShyness;
   return true;
+}
+
+void offer_core() {
+  thread_local Instant next_offer;
+  const Instant now = steady_now();
+  if (now < next_offer) return;
+  ::sched_yield();
+  if (const Duration away = steady_now() - now; away > kLongYield) next_offer = now + 20 * away;
 }
 
 std::uint64_t random_word() {

@@ -54,6 +54,11 @@ class Spinner {
   Instant give_up_{};
 };
 
+/// For a thread that floods others with work: lets one of them that shares its core have a turn, before the
+/// work has left the caches. A neighbour that keeps the core for long gets a twentieth of the caller's time
+/// at most.
+void offer_core();
+
 std::uint64_t random_word();
 
 }  // namespace tuowei2::os

@@ -112,27 +112,17 @@ void InstanceLink::retire() {
   if (instance_ != nullptr) group_->remove(*std::exchange(instance_, nullptr));
 }
 
-[[gnu::always_inline]] inline std::byte* InstanceLink::claim(layout::InstanceFrame kind,
-                                                             std::size_t body_bytes) {
+std::byte* InstanceLink::claim(layout::InstanceFrame kind, std::size_t body_bytes) {
   activate();
   worked_ = true;
-  std::byte* body = down_.claim(kind, body_bytes);
+  std::byte* body = staging_.claim(kind, body_bytes);
   if (body != nullptr) [[likely]]
     return body;
   // Looked at before the last try, or room that came in between would never be noticed.
   const std::uint64_t released = down_.released();
-  body = down_.claim(kind, body_bytes);
+  body = staging_.claim(kind, body_bytes);
   if (body == nullptr) full_at_ = released;
   return body;
-}
-
-layout::DeliverFrame* InstanceLink::deliver(MessageView message) {
-  const ByteView bytes = message.bytes();
-  std::byte* body = claim(layout::kDeliver, sizeof(layout::DeliverFrame) + bytes.size());
-  if (body == nullptr) return nullptr;
-  down_.prefetch<2048>(bytes.size());
-  std::memcpy(body + sizeof(layout::DeliverFrame), bytes.data(), bytes.size());
-  return reinterpret_cast<layout::DeliverFrame*>(body);
 }
 
 bool InstanceLink::can_carry(MessageView message) const {

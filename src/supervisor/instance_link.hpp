@@ -6,7 +6,7 @@
 namespace tuowei2::supervisor {
 
 /// Turns the core's effects into frames for one instance, and its frames into calls on its group.
-class InstanceLink final : private core::InstancePort, public Link {
+class InstanceLink final : public Link, private core::InstancePort {
  public:
   /// Frames before `resume_position` concern an earlier supervisor's deliveries. Throws Error to refuse.
   InstanceLink(const ChannelSetup& setup, std::vector<Link*>& active, core::Core& core,
@@ -19,7 +19,7 @@ class InstanceLink final : private core::InstancePort, public Link {
   const std::vector<std::string>& patterns() const { return instance_->registration.patterns; }
 
  private:
-  layout::DeliverFrame* deliver(MessageView message) override;
+  std::byte* claim_delivery(std::size_t body_bytes) override { return claim(layout::kDeliver, body_bytes); }
   bool can_carry(MessageView message) const override;
   bool announce_dead_letter(MessageView message, std::uint32_t attempts, std::string_view reason) override;
   std::uint32_t revoke() override;
@@ -32,6 +32,7 @@ class InstanceLink final : private core::InstancePort, public Link {
   bool is_pending() const override {
     return Link::is_pending() || (instance_ != nullptr && instance_->recalling);
   }
+  void finish_writing() override { staging_.flush(); }
   std::byte* claim(layout::InstanceFrame kind, std::size_t body_bytes);
   void resume(std::uint64_t position);
   [[nodiscard]] bool read(const layout::Frame& frame);
@@ -41,6 +42,7 @@ class InstanceLink final : private core::InstancePort, public Link {
   bool created_group_ = false;
 
   std::optional<std::uint64_t> full_at_;  // What the client had released when a frame last did not fit.
+  layout::Staging staging_{down_, room_};
 };
 
 }  // namespace tuowei2::supervisor

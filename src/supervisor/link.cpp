@@ -35,6 +35,7 @@ void Link::confirm() {
 }
 
 void Link::show() {
+  finish_writing();
   if (down_.position() == published_) return;
   down_.publish();
   published_ = down_.position();

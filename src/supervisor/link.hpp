@@ -77,6 +77,8 @@ class Link {
   void leave_alone() { next_look_ = last_turn_ + std::chrono::microseconds{4}; }
   bool is_left_alone() const { return last_turn_ < next_look_ && !armed_ && !hung_up_; }
 
+  /// All frames that were claimed are about to be shown.
+  virtual void finish_writing() {}
   /// It has something to do that no signal from the client will announce.
   virtual bool is_pending() const { return up_.unread_bytes() > 0; }
   /// Whether a frame with such a body fits the down ring once that is empty. A message or a reply may not, if

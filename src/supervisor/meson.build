@@ -4,7 +4,7 @@ kernel = declare_dependency(
   link_with: static_library('kernel',
     'board.cpp', 'instance_link.cpp', 'kernel.cpp', 'link.cpp', 'operator_commands.cpp', 'outcomes.cpp',
     'sender_link.cpp',
-    dependencies: [core, journal, control], override_options: hot_path))
+    dependencies: [core, journal, control], cpp_args: hot_path_args, override_options: hot_path))
 
 spdlog = dependency('spdlog', include_type: 'system')
 subdir('http')

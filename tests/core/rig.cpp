@@ -6,9 +6,14 @@ namespace tuowei2::core::testing {
 
 std::vector<MessageId> Player::news() { return std::exchange(news_, {}); }
 
-layout::DeliverFrame* Player::deliver(MessageView message) {
-  news_.push_back(message.id());
-  return &(handed[message.id()] = {.id = message.id()}).frame;
+std::byte* Player::claim_delivery(std::size_t body_bytes) { return unread_.emplace_back(body_bytes).data(); }
+
+void Player::receive() {
+  for (const ByteBuffer& body : std::exchange(unread_, {})) {
+    const MessageId id = MessageView{body.data() + sizeof(layout::DeliverFrame)}.id();
+    handed[id] = {*reinterpret_cast<const layout::DeliverFrame*>(body.data()), id};
+    news_.push_back(id);
+  }
 }
 
 bool Player::announce_dead_letter(MessageView message, std::uint32_t /*attempts*/,
@@ -20,15 +25,15 @@ bool Player::announce_dead_letter(MessageView message, std::uint32_t /*attempts*
 void Player::start(MessageId id) {
   group->begin_results(*instance);
   invariant(handed.at(id).frame.epoch == epoch, "the test starts a delivery that has not been recalled");
-  invariant(group->on_report(*instance, {layout::kStart, handed.at(id).attempt()}), "the test starts a key's first delivery");
+  invariant(group->on_report(*instance, {layout::kStart, handed.at(id).attempt()}),
+            "the test starts a key's first delivery");
   rig_.settle();
 }
 
 void Player::finish(MessageId id, layout::InstanceFrame result, Duration time) {
   group->begin_results(*instance);
   const layout::Attempt attempt = handed.at(id).attempt();
-  invariant(group->on_report(*instance, {result, attempt, time}),
-            "the test finishes what it has started");
+  invariant(group->on_report(*instance, {result, attempt, time}), "the test finishes what it has started");
   group->end_results(*instance);
   rig_.settle();
 }
@@ -125,6 +130,7 @@ void Rig::settle() {
     busy = core_->take_turn(messages_.size());
     busy = core_->scan() || busy;
     for (Player& player : players_) {
+      player.receive();
       if (player.instance == nullptr || !player.instance->recalling) continue;
       player.group->begin_results(*player.instance);
       player.group->finish_recall(*player.instance);

@@ -32,7 +32,9 @@ class Player final : public InstancePort {
   bool is_superseded(MessageId id) const;
   void die();
 
-  layout::DeliverFrame* deliver(MessageView message) override;
+  std::byte* claim_delivery(std::size_t body_bytes) override;
+  /// Reads what has been handed over into `handed`.
+  void receive();
   bool announce_dead_letter(MessageView message, std::uint32_t attempts, std::string_view reason) override;
   std::uint32_t revoke() override { return ++epoch; }
   void set_concurrency(std::uint32_t /*concurrency*/) override {}
@@ -53,6 +55,7 @@ class Player final : public InstancePort {
 
  private:
   Rig& rig_;
+  std::vector<ByteBuffer> unread_;
   std::vector<MessageId> news_;
   std::map<std::uint16_t, std::uint32_t> superseded_;
 };
