@@ -49,7 +49,7 @@ Value from_bytes(std::string_view payload) {
                                      std::to_string(sizeof(Value))};
   }
   Value value;
-  std::memcpy(std::addressof(value), payload.data(), sizeof value);
+  std::memcpy(std::addressof(value), payload.data(), payload.size());
   return value;
 }
 

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -46,8 +47,8 @@ void run_until_stopped(Each&... subscriptions) {
   constexpr int kGlanceMs = 100;
   catch_stop_signals();
   while (!stop_requested()) {
-    const std::size_t ended = (std::size_t{0} + ... + std::size_t{subscriptions.wait_ended({})});
-    if (ended != 0 && ended == sizeof...(Each)) break;
+    const auto ended = (std::size_t{0} + ... + std::size_t{subscriptions.wait_ended({})});
+    if (ended == std::max(sizeof...(Each), std::size_t{1})) break;
     ::poll(nullptr, 0, kGlanceMs);  // A sleep that a signal cuts short.
   }
   (subscriptions.close(), ...);
