@@ -207,7 +207,7 @@ ROWS = (
     Row(
         "managed-jsonl",
         LANGUAGES,
-        "`send --jsonl` into `consume`",
+        "`send --jsonl` into `consume --concurrency 250`",
         Run(JSONL, "jsonl --once ours"),
         (Target(RATE, BROKERS, 2),),
     ),

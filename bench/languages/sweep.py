@@ -22,8 +22,8 @@ SHAPES = {
     "headers": (Shape(long_keys=1), 1_000_000, 150_000),
     "threads": (Shape(threads=4), 2_000_000, 300_000),
     "retries": (Shape(retries=1), 2_000_000, 300_000),
-    "stored": (Shape(wait=STORED), 30_000, 15_000),
-    "handled": (Shape(wait=HANDLED), 30_000, 15_000),
+    "stored": (Shape(wait=STORED), 200_000, 30_000),
+    "handled": (Shape(wait=HANDLED), 200_000, 30_000),
 }
 NOT_FOR_JSONL = ("retries", "stored")
 
