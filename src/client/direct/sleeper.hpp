@@ -14,8 +14,6 @@ namespace tuowei2::client::direct {
 /// For one thread, except where it says otherwise.
 class Sleeper {
  public:
-  static constexpr std::size_t kEagerLooks = 64;
-
   Sleeper(std::uint64_t& sleeps, os::Idle idle);
 
   // From any thread.
@@ -35,8 +33,6 @@ class Sleeper {
           get_up();
           return true;
         }
-        // A near core has answered by now. For a far one, each look would take the line back in mid-write.
-        if (look >= kEagerLooks) os::relax();
       }
       if (deadline != kNever && os::steady_now() >= deadline) return false;
       if (sleep_until) {
