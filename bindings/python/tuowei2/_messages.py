@@ -77,8 +77,6 @@ class Receipt(NamedTuple):
         if self.outcomes:
             group, _, reason = self.outcomes[0]
             why = f"group {group} did not ack: {reason.decode(errors='replace')}"
-        elif self.duplicate:
-            why = "it went to the first send with this dedup id"
         elif self.target_count:
             raise error_of(Code.INVALID, "there is no reply: send with Wait.HANDLED to wait for one")
         else:

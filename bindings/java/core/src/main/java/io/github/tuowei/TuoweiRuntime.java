@@ -56,13 +56,13 @@ public final class TuoweiRuntime implements AutoCloseable {
     }
   }
 
-  /** False only with SYNC: the message had no target group, or one did not ack it. A duplicate is true. */
+  /** False only with SYNC: the message had no target group, or one did not ack it. */
   public boolean send(Message message, SendOptions options) {
     if (options == SendOptions.ASYNC) {
       return send(message);
     }
     SendResult result = sendForResult(message, options);
-    return options.level != SendOptions.SYNC.level || result.duplicate() || result.isAcked();
+    return options.level != SendOptions.SYNC.level || result.isAcked();
   }
 
   public SendResult sendForResult(Message message, SendOptions options) {

@@ -197,6 +197,14 @@ class RuntimeTest {
   }
 
   @Test
+  void repeatOfDeadLetterIsNoSuccess() {
+    register(endpoint(context -> HandlerResult.fatal()));
+    Message message = message().dedupId("once").build();
+    assertFalse(runtime.send(message, SendOptions.SYNC));
+    assertFalse(runtime.send(message, SendOptions.SYNC));
+  }
+
+  @Test
   void handlersRunSideBySideUpToTheConcurrencyLimit() {
     CyclicBarrier together = new CyclicBarrier(4);
     register(endpoint(context -> HandlerResult.success(together.await(30, SECONDS)))
