@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "os/descriptor.hpp"
@@ -48,13 +49,19 @@ bool Spinner::spin() {
   if (idle_ == Idle::kSpin) return ::sched_yield() == 0;
 
   // A yield can hand a busy thread a whole time slice, during which nothing can wake us. A sleeper is woken
-  // ahead of such a thread, so after that has happened we sleep at once for a while.
-  constexpr std::chrono::seconds kShyness{1};
+  // ahead of such a thread, so after that has happened we sleep at once for a while. That is brief unless it
+  // happens again straight away, as a compiler or a collector is busy only for a moment.
+  constexpr Duration kLeastShyness = std::chrono::milliseconds{16};
+  constexpr Duration kMostShyness = std::chrono::seconds{1};
+  thread_local Duration shyness;
   thread_local Instant shy_until;
   const Instant now = steady_now();
   if (now >= give_up_ || now < shy_until) return false;
   ::sched_yield();
-  if (steady_now() - now > kLongYield) shy_until = now + kShyness;
+  if (steady_now() - now > kLongYield) {
+    shyness = now - shy_until < shyness ? std::min(4 * shyness, kMostShyness) : kLeastShyness;
+    shy_until = now + shyness;
+  }
   return true;
 }
 
