@@ -13,11 +13,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Sleeping is not exact, so the last stretch is spent yielding.
+/// Sleeping is not exact, so the last stretch is spent spinning. Only with no time to sleep does it yield,
+/// for the consumer's sake: a yield can hand any busy process a whole time slice, and the send would be late.
 void wait_until_due(Instant due) {
   constexpr Duration kSleepError = 150us;
-  if (due - os::steady_now() > 2 * kSleepError) std::this_thread::sleep_until(due - kSleepError);
-  while (os::steady_now() < due) sched_yield();
+  const bool sleeps = due - os::steady_now() > 2 * kSleepError;
+  if (sleeps) std::this_thread::sleep_until(due - kSleepError);
+  while (os::steady_now() < due) sleeps ? os::relax() : void(sched_yield());
 }
 
 void note_arrival(std::span<Instant> arrivals, std::uint64_t number) {

@@ -47,7 +47,7 @@ Lookup Cache::find(MessageId id, Wait wait) {
     return {};
   }
   const layout::MessageHeader* message = checked(*entry).at_or_after(id);
-  note_use(*entry, from);
+  note_use(*entry, from, wait);
   if (message == nullptr) return {.skip_to = std::min(extent.messages.last_id + 1, tail_.first_id())};
   if (message->id != id) return {.skip_to = std::min(message->id, tail_.first_id())};
   return {.message = message};
@@ -78,14 +78,15 @@ bool Cache::pass_entries_before(const Extent& extent) {
   return has_come_this_way;
 }
 
-void Cache::note_use(Entry& entry, std::span<const Extent> from) {
+void Cache::note_use(Entry& entry, std::span<const Extent> from, Wait wait) {
   entry.used = now_;
   const bool is_in_order = pass_entries_before(from[0]);
   // Those who follow in another's wake leave no mark, so that together they count as one reader.
   if (entry.state >= State::kAhead) {
     has_new_room_ = true;
-    entry.state = State::kWanted;       // Reading ahead must not evict it.
-    if (is_in_order) read_ahead(from);  // A single lookup costs a single read.
+    entry.state = State::kWanted;  // Reading ahead must not evict it.
+    // A single lookup costs a single read. One who blocks may not pump, so reads for it would only pile up.
+    if (is_in_order && wait == Wait::kNo) read_ahead(from);
     entry.state = State::kInUse;
   }
   const LoadedExtent& loaded = entry.loaded;

@@ -58,7 +58,7 @@ class Cache {
   const LoadedExtent& checked(Entry& entry);
   /// True if a reader has lately been just before `extent`, which is in the catalog and has an entry.
   bool pass_entries_before(const Extent& extent);
-  void note_use(Entry& entry, std::span<const Extent> from);
+  void note_use(Entry& entry, std::span<const Extent> from, Wait wait);
 
   MessageId recent_first_id_ = 0;
   std::span<const std::uint32_t> recent_offsets_;

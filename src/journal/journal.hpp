@@ -60,6 +60,11 @@ class Journal {
   void append(ByteView record);
   /// Whether a turn's worth of appends (a megabyte, with segments of the usual size) will not block.
   bool has_room_for_changes() const;
+  /// Whether the disk is so far behind that messages will soon have to wait for it. Ends with a pump() that
+  /// returns true.
+  bool is_nearly_full() const {
+    return tail_.free_bytes() < 3 * sizes_.turn && tail_.committed() - tail_.durable() >= sizes_.sync;
+  }
   void commit() {
     if (cursor_ != nullptr) close_batch();
   }

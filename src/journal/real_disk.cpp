@@ -57,7 +57,7 @@ class RealDisk : public Disk {
 
   std::unique_ptr<Folder> folder_;
   os::Poller poller_;
-  Workers jobs_{2};  // So that a compaction does not hold up the next spare.
+  Workers jobs_{2, Workers::Manner::kGivesWay};  // So that a compaction does not hold up the next spare.
 };
 
 class PlainDisk final : public RealDisk {
@@ -96,7 +96,7 @@ class PlainDisk final : public RealDisk {
   bool poll_requests() override { return requests_.poll(); }
   void abandon_requests() noexcept override { requests_.abandon(); }
 
-  Workers requests_{3};  // A write, a sync and a read at once.
+  Workers requests_{3, Workers::Manner::kUsual};  // A write, a sync and a read at once.
 };
 
 struct RingCloser {

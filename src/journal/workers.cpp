@@ -2,8 +2,11 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
@@ -18,10 +21,53 @@
 
 namespace tuowei2::journal {
 
+namespace {
+
+/// From Linux 6.12, a thread that wakes takes the core at once from one with a longer time slice. Our share
+/// of the core stays the same, and older kernels ignore this.
+void lengthen_time_slice() {
+  struct {  // sched_setattr(2). The C library declares it only from 2.41.
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER)
+    return;
+  attributes.runtime_ns = 6'000'000;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/// Keeps this thread off one core while it lasts, if it may use another. The scheduler is slow to part two
+/// busy threads.
+class CoreShunned {
+ public:
+  explicit CoreShunned(int core) {
+    if (core < 0 || ::sched_getaffinity(0, sizeof allowed_, &allowed_) != 0) return;
+    cpu_set_t others = allowed_;
+    CPU_CLR(core, &others);
+    has_moved_ = ::sched_setaffinity(0, sizeof others, &others) == 0;
+  }
+  CoreShunned(const CoreShunned&) = delete;
+  CoreShunned& operator=(const CoreShunned&) = delete;
+  ~CoreShunned() {
+    if (has_moved_) ::sched_setaffinity(0, sizeof allowed_, &allowed_);
+  }
+
+ private:
+  cpu_set_t allowed_{};
+  bool has_moved_ = false;
+};
+
+}  // namespace
+
 struct Workers::State {
   struct Task {
     std::function<void()> job;
     std::function<void()> done;
+    int owner_core = -1;
     std::exception_ptr failure;
   };
 
@@ -35,7 +81,8 @@ struct Workers::State {
     ::sem_destroy(&queued);
   }
 
-  void work() {
+  void work(Manner manner) {
+    if (manner == Manner::kGivesWay) lengthen_time_slice();
     sigset_t all{};
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
@@ -45,6 +92,7 @@ struct Workers::State {
       if (stopping) return;
       Task task = take(waiting);
       try {
+        const CoreShunned shunned{manner == Manner::kGivesWay ? task.owner_core : -1};
         if (!abandoning) task.job();
       } catch (...) {
         task.failure = std::current_exception();
@@ -82,14 +130,15 @@ struct Workers::State {
   std::vector<std::jthread> threads;
 };
 
-Workers::Workers(std::size_t threads) : state_{std::make_unique<State>()} {
-  while (state_->threads.size() < threads) state_->threads.emplace_back([&state = *state_] { state.work(); });
+Workers::Workers(std::size_t threads, Manner manner) : state_{std::make_unique<State>()} {
+  while (state_->threads.size() < threads)
+    state_->threads.emplace_back([&state = *state_, manner] { state.work(manner); });
 }
 
 Workers::~Workers() = default;
 
 void Workers::run(std::function<void()> job, std::function<void()> done) {
-  if (!state_->waiting.enqueue({std::move(job), std::move(done)})) throw std::bad_alloc{};
+  if (!state_->waiting.enqueue({std::move(job), std::move(done), ::sched_getcpu()})) throw std::bad_alloc{};
   ++state_->started;
   ::sem_post(&state_->queued);
 }

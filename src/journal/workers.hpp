@@ -8,7 +8,12 @@ namespace tuowei2::journal {
 /// Threads that run jobs for one owner, which collects the results.
 class Workers {
  public:
-  explicit Workers(std::size_t threads);
+  enum class Manner : std::uint8_t {
+    kUsual,
+    kGivesWay,  // For long jobs: they keep off the owner's core, and yield to any thread that wakes.
+  };
+
+  Workers(std::size_t threads, Manner manner);
   ~Workers();
 
   void run(std::function<void()> job, std::function<void()> done);

@@ -161,13 +161,19 @@ bool Kernel::take_turn() {
 }
 
 bool Kernel::take_in() {
+  constexpr std::uint64_t kBytesBetweenPumps = std::uint64_t{1} << 20;
   bool worked = false;
   // The first place rotates, so that a journal short of room starves no one. Links woken meanwhile wait a
   // turn.
   const std::size_t count = active_.size();
   first_in_turn_ = first_in_turn_ + 1 < count ? first_in_turn_ + 1 : 0;
+  journal::Position pumped = journal_.position();
   for (std::size_t place = first_in_turn_; place < first_in_turn_ + count; ++place) {
     worked = active_[place < count ? place : place - count]->take_in() || worked;
+    // With many senders a turn is long, and the disk must not stand idle for all of it.
+    if (journal_.position() - pumped < kBytesBetweenPumps) continue;
+    pumped = journal_.position();
+    if (journal_.pump(context_.now)) core_.wake_stalled();
   }
   return worked;
 }

@@ -9,6 +9,7 @@ namespace {
 
 /// Little enough that it is still in the nearest cache when it is checksummed and handed over.
 constexpr std::size_t kOutboxBytesPerTurn = std::size_t{32} << 10;
+constexpr Duration kBurstTime = std::chrono::milliseconds{5};
 constexpr std::size_t kRoomForAnyReceipt = 2 * kMaxReasonBytes;
 
 template <class Fixed>
@@ -85,6 +86,13 @@ SenderLink::SenderLink(const ChannelSetup& setup, std::vector<Link*>& active, co
   activate();
 }
 
+void SenderLink::weigh(std::uint64_t bytes) {
+  constexpr std::int64_t kNanosecondsPerByte = 100;  // So 10 MB a second is not yet heavy.
+  const Instant now = intake_.context.now.steady;
+  light_at_ =
+      std::min(std::max(light_at_, now) + Duration{kNanosecondsPerByte * bytes}, now + 4 * kBurstTime);
+}
+
 bool SenderLink::take_in() {
   if (closed_) return false;
   if (!queued_.empty()) write_queued();
@@ -92,7 +100,11 @@ bool SenderLink::take_in() {
   if (up_.unread_bytes() < kOutboxBytesPerTurn && !is_left_alone()) up_.refresh();
   drained_ = hung_up_ && up_.unread_bytes() == 0;
 
+  // The last of the room is for those who send little, so that a flood does not make them wait for the disk.
+  if (light_at_ > intake_.context.now.steady + kBurstTime && intake_.journal.is_nearly_full()) return worked_;
+
   bool waits = false;
+  const journal::Position journal_start = intake_.journal.position();
   const MessageId first_id = intake_.journal.next_id();
   for (std::size_t bytes = 0; bytes < kOutboxBytesPerTurn && !closed_;) {
     const auto frame = up_.peek();
@@ -111,6 +123,7 @@ bool SenderLink::take_in() {
   if (up_.damaged()) close_for_breach("a frame of an impossible size");
   if (up_.position() != start) {
     intake_.context.record(change::SenderMarked{id_, up_.position(), down_.position()});
+    weigh(intake_.journal.position() - journal_start);
     worked_ = true;
   }
   // A full batch must not keep the next sender, or the next turn, from starting another.

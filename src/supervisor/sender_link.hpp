@@ -62,9 +62,11 @@ class SenderLink final : public Link {
   void expect_sync(std::uint8_t flags, MessageId id);
   void send(layout::SenderFrame kind, std::string body);
   void write_queued();
+  void weigh(std::uint64_t bytes);
 
   const Intake& intake_;
-  ShortText event_;  // Of the last message.
+  ShortText event_;     // Of the last message.
+  Instant light_at_{};  // When all that it has sent would have been taken in at a modest rate.
   bool drained_ = false;
   bool has_awaited_ = false;
   bool wants_sync_ = false;

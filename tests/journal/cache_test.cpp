@@ -31,6 +31,16 @@ TEST_F(Caching, scattered_readers_of_a_long_backlog_come_to_share_their_reads) {
   EXPECT_LE(bytes_read_by(kReaders), alone * kReaders / 4);
 }
 
+TEST_F(Caching, blocking_lookups_in_order_read_each_extent_once) {
+  disk.faults().short_transfer = 0;
+  for (int sent = 0; sent < 2000; ++sent) rig.send(1000);
+  rig.settle();
+  for (MessageId id = 1; id <= 2000; ++id) ASSERT_TRUE(is_intact(*rig->fetch(id).message));
+  const std::uint64_t fetched = disk.counts().read_bytes;
+  rig.settle();
+  EXPECT_EQ(disk.counts().read_bytes, fetched);
+}
+
 TEST(BufferPool, lends_no_byte_twice_and_keeps_nothing_once_all_is_back) {
   BufferPool pool{256 * kKiB};
   std::vector<BufferPool::Buffer> lent;
