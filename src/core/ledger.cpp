@@ -7,6 +7,38 @@
 namespace tuowei2::core {
 namespace {
 
+// In Enlisted, a word whose index has this bit stands for `bits` full words from that index on. So a long
+// backlog that has every message makes a small checkpoint.
+constexpr std::uint64_t kRunBit = std::uint64_t{1} << 63;
+constexpr std::uint64_t kLongestRun = 1024;
+constexpr std::uint64_t kFullWord = ~std::uint64_t{0};
+
+std::vector<IdSet::Word> with_runs(std::span<const IdSet::Word> words) {
+  std::vector<IdSet::Word> folded;
+  while (!words.empty()) {
+    const std::size_t most = std::min(words.size(), kLongestRun);
+    std::size_t run = 0;
+    while (run < most && words[run].bits == kFullWord && words[run].index == words[0].index + run) ++run;
+    if (words[0].bits != 0) folded.push_back(run > 1 ? IdSet::Word{words[0].index | kRunBit, run} : words[0]);
+    words = words.subspan(std::max<std::size_t>(run, 1));
+  }
+  return folded;
+}
+
+std::vector<IdSet::Word> without_runs(std::span<const IdSet::Word> folded) {
+  std::vector<IdSet::Word> words;
+  for (const IdSet::Word& word : folded) {
+    if ((word.index & kRunBit) == 0) {
+      words.push_back(word);
+      continue;
+    }
+    for (std::uint64_t place = 0; place < std::min(word.bits, kLongestRun); ++place) {
+      words.push_back({(word.index & ~kRunBit) + place, kFullWord});
+    }
+  }
+  return words;
+}
+
 void forget_attempts(GroupLedger& group, MessageId id) {
   if (!group.retries.empty()) group.retries.erase(id);
   if (!group.redriven.empty()) group.redriven.erase(id);
@@ -90,7 +122,7 @@ void apply_to(GroupLedger& group, const change::Purged& purged, Now /*now*/) {
 }
 
 void apply_to(GroupLedger& group, const change::Enlisted& enlisted, Now /*now*/) {
-  group.unsettled.merge(enlisted.words);
+  group.unsettled.merge(without_runs(enlisted.words));
   group.backlog_bytes += enlisted.bytes;
 }
 
@@ -138,9 +170,8 @@ void save_group(const GroupLedger& group, Now now, CheckpointDraft& draft) {
   for (const auto& [message, died] : group.dead) emit(died);
   for (const auto& [hash, key] : group.dead_keys) emit(change::KeyMovedOn{id, hash, key.moved_on_to});
 
-  const std::span<const IdSet::Word> words = group.unsettled.words();
   draft.backlogs.push_back(
-      {std::exchange(draft.last_records, {}), id, group.backlog_bytes, {words.begin(), words.end()}});
+      {std::exchange(draft.last_records, {}), id, group.backlog_bytes, with_runs(group.unsettled.words())});
   for (const auto& [message, died] : group.dead) draft.backlogs.back().dead.insert(message);
   draft.live_bytes += group.backlog_bytes + group.dead_bytes;
 
@@ -207,7 +238,16 @@ Checkpoint CheckpointDraft::finish() const {
       rest = rest.subspan(part.size());
     }
     saved.live.merge(backlog.dead.words());
-    saved.live.merge(backlog.unsettled);
+    std::vector<IdSet::Word> plain;
+    for (const IdSet::Word& word : backlog.unsettled) {
+      const MessageId first = (word.index & ~kRunBit) * 64;
+      if ((word.index & kRunBit) != 0) {
+        saved.live_runs.emplace_back(first, first + word.bits * 64 - 1);
+      } else {
+        plain.push_back(word);
+      }
+    }
+    saved.live.merge(plain);
   }
   saved.records.insert(saved.records.end(), last_records.begin(), last_records.end());
   return saved;

@@ -70,6 +70,7 @@ struct Checkpoint {
   ByteBuffer records;
   IdSet live;  // Unsettled or dead in some group.
   std::uint64_t live_bytes = 0;
+  std::vector<std::pair<MessageId, MessageId>> live_runs;  // And all from each first to each last.
 };
 
 /// A copy of the ledger whose backlogs are yet to be encoded and merged. That takes milliseconds when they
@@ -80,7 +81,7 @@ struct CheckpointDraft {
     ByteBuffer earlier_records;
     GroupId group;
     std::uint64_t bytes;
-    std::vector<IdSet::Word> unsettled;
+    std::vector<IdSet::Word> unsettled;  // As Enlisted has them, with runs.
     IdSet dead;
   };
 

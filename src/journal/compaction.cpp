@@ -21,11 +21,11 @@ struct Usage {
   bool is_sparse() const { return waste() > live_bytes; }
 };
 
-std::uint64_t live_count(const IdSet& live, const Extent& extent) {
+std::uint64_t live_count(const LiveIds& live, const Extent& extent) {
   return live.count(extent.messages.first_id, extent.messages.last_id);
 }
 
-std::vector<Usage> measure_usage(const Catalog& catalog, const IdSet& live) {
+std::vector<Usage> measure_usage(const Catalog& catalog, const LiveIds& live) {
   std::vector<Usage> usages;
   auto extent = catalog.extents.begin();
   for (const Segment& segment : catalog.segments) {
@@ -70,6 +70,23 @@ std::span<const Usage> choose_run(std::span<const Usage> old, const Sizes& sizes
 
 }  // namespace
 
+LiveIds::LiveIds(IdSet ids, std::vector<Run> runs) : ids_{std::move(ids)} {
+  std::ranges::sort(runs);
+  for (const Run& run : runs) {
+    if (runs_.empty() || runs_.back().second < run.first) runs_.push_back(run);
+    runs_.back().second = std::max(runs_.back().second, run.second);
+  }
+}
+
+std::uint64_t LiveIds::count(MessageId first, MessageId last) const {
+  std::uint64_t total = ids_.count(first, last);
+  auto run = std::ranges::lower_bound(runs_, first, {}, &Run::second);
+  for (; run != runs_.end() && run->first <= last; ++run) {
+    total += std::min(run->second, last) - std::max(run->first, first) + 1;
+  }
+  return total;
+}
+
 Plan plan_retention(const Catalog& catalog, const Retention& retention, const Sizes& sizes) {
   const std::vector<Usage> usages = measure_usage(catalog, retention.live);
   const std::size_t kept = std::clamp<std::size_t>(retention.keep_segments, 1, usages.size());
@@ -95,7 +112,7 @@ Plan plan_retention(const Catalog& catalog, const Retention& retention, const Si
 }
 
 Catalog pack(Folder& folder, std::uint64_t identity, const Catalog& catalog, std::span<const FileId> files,
-             const IdSet& live, FileId to, const Sizes& sizes) {
+             const LiveIds& live, FileId to, const Sizes& sizes) {
   Packer packer{folder, identity, to, sizes.extent};
   BufferPool pool{sizes.extent};
   for (const Extent& extent : catalog.extents) {

@@ -7,8 +7,26 @@
 
 namespace tuowei2::journal {
 
+/// The messages that must be kept.
+class LiveIds {
+ public:
+  using Run = std::pair<MessageId, MessageId>;  // The first and the last.
+
+  LiveIds() = default;
+  /// The runs come in any order, and may overlap.
+  LiveIds(IdSet ids, std::vector<Run> runs);
+
+  /// How many lie in [first, last]. One that is both in the set and in a run counts twice.
+  std::uint64_t count(MessageId first, MessageId last) const;
+  bool contains(MessageId id) const { return count(id, id) != 0; }
+
+ private:
+  IdSet ids_;
+  std::vector<Run> runs_;  // In order, and apart.
+};
+
 struct Retention {
-  IdSet live;
+  LiveIds live;
   std::uint64_t live_bytes = 0;  // An upper bound.
   std::uint32_t keep_segments = 1;
   bool reserve_is_gone = false;  // Then one settled segment goes even if it is among the newest.
@@ -25,6 +43,6 @@ Plan plan_retention(const Catalog& catalog, const Retention& retention, const Si
 
 /// Copies the live messages of `files` to the packed segment `to`, blocking.
 Catalog pack(Folder& folder, std::uint64_t identity, const Catalog& catalog, std::span<const FileId> files,
-             const IdSet& live, FileId to, const Sizes& sizes);
+             const LiveIds& live, FileId to, const Sizes& sizes);
 
 }  // namespace tuowei2::journal

@@ -15,9 +15,10 @@ class Spares;
 
 /// What a checkpoint saves.
 struct SavedState {
-  ByteBuffer records;            // Of kind kChange.
-  IdSet live;                    // The messages that must be kept.
-  std::uint64_t live_bytes = 0;  // An upper bound.
+  ByteBuffer records;                                      // Of kind kChange.
+  IdSet live;                                              // The messages that must be kept.
+  std::uint64_t live_bytes = 0;                            // An upper bound.
+  std::vector<std::pair<MessageId, MessageId>> live_runs;  // Also kept: all from each first to each last.
 };
 
 /// For one thread. Records join the open batch, and commit() stores it against any crash of the process, all

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t kMaxReplayBytes = 96 * kMiB;
 constexpr std::uint64_t kLeastStreamPerCheckpoint = 4;  // In multiples of its size.
-constexpr std::uint64_t kMostStreamPerCheckpoint = 128;
+constexpr std::uint64_t kMostStreamPerCheckpoint = 512;
 constexpr Duration kQuietInterval = 2s;  // And as much again for each 2 MiB of checkpoint.
 constexpr Duration kShortOfRoomInterval = 250ms;
 
@@ -47,7 +47,7 @@ struct Maintainer::Round {
   void run(Folder& folder, CheckpointFiles& files, const Sizes& sizes) {
     SavedState saved = std::exchange(state, {})();
     checkpoint.records = std::move(saved.records);
-    retention.live = std::move(saved.live);
+    retention.live = {std::move(saved.live), std::move(saved.live_runs)};
     retention.live_bytes = saved.live_bytes;
     checkpoint_bytes = checkpoint.records.size() + std::span{checkpoint.catalog.extents}.size_bytes();
     plan = plan_retention(checkpoint.catalog, retention, sizes);

@@ -113,7 +113,11 @@ class PosixFile final : public File {
     const os::Access access = mode_ == Open::kRead ? os::Access::kReadOnly : os::Access::kReadWrite;
     if (const std::uint64_t bytes = size(); bytes != 0) mapping_ = {fd_.get(), bytes, access};
     // A direct write from large pages has far fewer of them to pin and to list for the disk. Only a hint.
-    if (mode_ == Open::kMap) ::madvise(mapping_.data(), mapping_.size(), MADV_HUGEPAGE);
+    if (mode_ == Open::kMap) {
+      ::madvise(mapping_.data(), mapping_.size(), MADV_HUGEPAGE);
+      // Making one can take milliseconds, which is better spent before the first message.
+      ::madvise(mapping_.data(), std::min<std::size_t>(mapping_.size(), kMaxLapBytes), MADV_POPULATE_READ);
+    }
     return {mapping_.data(), mapping_.size()};
   }
 

@@ -150,7 +150,8 @@ bool Kernel::take_turn() {
   if (journal_.wants_checkpoint(context_.now) && (!core_.is_scanning() || journal_.is_retention_in_doubt())) {
     journal_.checkpoint([draft = ledger_.draft_checkpoint(context_.now)] {
       core::Checkpoint saved = draft.finish();
-      return journal::SavedState{std::move(saved.records), std::move(saved.live), saved.live_bytes};
+      return journal::SavedState{std::move(saved.records), std::move(saved.live), saved.live_bytes,
+                                 std::move(saved.live_runs)};
     });
   }
   // A link that was not read may have used up its signal, and must not be taken for idle.

@@ -4,9 +4,11 @@
 #include <set>
 
 #include "core/id_queue.hpp"
+#include "core/ledger.hpp"
 #include "core/rota.hpp"
 #include "core/router.hpp"
 #include "model/names.hpp"
+#include "model/record_header.hpp"
 #include "tuowei2/error.hpp"
 
 namespace tuowei2::core {
@@ -95,6 +97,30 @@ TEST(Router, refuses_what_is_no_event) {
   Router router;
   EXPECT_THROW(router.route(""), Error);
   EXPECT_THROW(router.route("order.*"), Error);
+}
+
+TEST(Ledger, a_checkpoint_of_long_runs_is_small_and_keeps_every_id) {
+  Ledger ledger{Duration{1}};
+  ledger.apply(change::GroupDefined{.group = 1, .name = "g"}, {});
+  IdSet& unsettled = ledger.groups.at(1).unsettled;
+  for (MessageId id = 5; id < 200'000; ++id) {
+    if (id != 70'000 && id / 64 != 2000) unsettled.insert(id);
+  }
+  const Checkpoint saved = ledger.checkpoint({});
+  EXPECT_LT(saved.records.size(), 1000);
+
+  Ledger restored{Duration{1}};
+  for (ByteView rest = saved.records; !rest.empty();) {
+    const std::size_t size = reinterpret_cast<const RecordHeader*>(rest.data())->record_bytes;
+    restored.replay(rest.first(size), {});
+    rest = rest.subspan(size);
+  }
+  for (MessageId id = 1; id < 200'100; ++id) {
+    const auto covers = [&](const auto& run) { return run.first <= id && id <= run.second; };
+    ASSERT_EQ(restored.groups.at(1).unsettled.contains(id), unsettled.contains(id)) << id;
+    ASSERT_EQ(saved.live.contains(id) || std::ranges::any_of(saved.live_runs, covers), unsettled.contains(id))
+        << id;
+  }
 }
 
 }  // namespace

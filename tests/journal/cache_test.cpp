@@ -1,5 +1,6 @@
-// What the cache of extents reads, and the memory that it holds.
+// What the cache and compaction read, and the memory that they read into.
 #include "journal/buffer_pool.hpp"
+#include "journal/compaction.hpp"
 #include "rig.hpp"
 
 namespace tuowei2::journal {
@@ -39,6 +40,16 @@ TEST_F(Caching, blocking_lookups_in_order_read_each_extent_once) {
   const std::uint64_t fetched = disk.counts().read_bytes;
   rig.settle();
   EXPECT_EQ(disk.counts().read_bytes, fetched);
+}
+
+TEST(LiveIds, holds_its_set_and_all_of_its_overlapping_runs) {
+  IdSet ids;
+  ids.insert(3);
+  const LiveIds live{ids, {{50, 59}, {10, 30}, {15, 20}, {30, 35}}};
+  EXPECT_EQ(live.count(1, 100), 1 + 26 + 10);
+  EXPECT_EQ(live.count(35, 50), 2);
+  for (const MessageId id : {3, 10, 25, 35, 59}) EXPECT_TRUE(live.contains(id)) << id;
+  for (const MessageId id : {4, 9, 36, 49, 60}) EXPECT_FALSE(live.contains(id)) << id;
 }
 
 TEST(BufferPool, lends_no_byte_twice_and_keeps_nothing_once_all_is_back) {
