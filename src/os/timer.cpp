@@ -2,14 +2,20 @@
 
 #include <sys/timerfd.h>
 
+#include <algorithm>
+
+#include "os/wait.hpp"
+
 namespace tuowei2::os {
 
-Timer::Timer() : timer_{Descriptor::checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "make a timer")} {}
+Timer::Timer()
+    : timer_{Descriptor::checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "make a timer")} {}
 
 void Timer::set(Instant when) {
-  const std::int64_t ns = when.time_since_epoch().count();
+  // Not TFD_TIMER_ABSTIME, which libfaketime shifts as if it were wall time. A time of 0 would disarm it.
+  const std::int64_t ns = std::max(when - steady_now(), Duration{1}).count();
   const itimerspec once{.it_value = {.tv_sec = ns / 1'000'000'000, .tv_nsec = ns % 1'000'000'000}};
-  if (::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &once, nullptr) != 0) throw_errno("set a timer");
+  if (::timerfd_settime(timer_.get(), 0, &once, nullptr) != 0) throw_errno("set a timer");
 }
 
 }  // namespace tuowei2::os
