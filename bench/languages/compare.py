@@ -18,7 +18,7 @@ PEERS = {"java": "c++", "python": "redis-py", "jsonl": "redis-py"}
 
 
 @contextmanager
-def timer(side: str) -> Iterator[Callable[[], float]]:
+def timer(side: str, concurrency: int) -> Iterator[Callable[[], float]]:
     count = COUNTS[side]
     if side == "c++":
         command = (BUILD / "tuowei2-bench", "managed", "--json", "--count", str(count))
@@ -27,18 +27,17 @@ def timer(side: str) -> Iterator[Callable[[], float]]:
     with runner(side) as run:
         for _ in range(2 if side == "java" else 0):  # Its end makes the compiler start again, once.
             run(count // 4, Shape())
-        # The peer reads and acks in batches, and so does `consume --concurrency`.
-        yield lambda: run(count, Shape(threads=250) if side == "jsonl" else Shape())
+        yield lambda: run(count, Shape(threads=concurrency) if side == "jsonl" else Shape())
 
 
-def once(side: str) -> dict[str, object]:
-    with timer(side) as rate:
+def once(side: str, concurrency: int) -> dict[str, object]:
+    with timer(side, concurrency) as rate:
         count = COUNTS[side]
         return {"name": side, "sent": count, "received": count, "errors": 0, "per_second": round(rate())}
 
 
-def paired(language: str, pairs: int) -> dict[str, object]:
-    with timer(language) as ours, timer(PEERS[language]) as theirs:
+def paired(language: str, pairs: int, concurrency: int) -> dict[str, object]:
+    with timer(language, concurrency) as ours, timer(PEERS[language], concurrency) as theirs:
         rates = [(ours(), theirs()) for _ in range(pairs)]
     ratios = [rate / peer for rate, peer in rates]
     return {
@@ -56,9 +55,14 @@ def main() -> None:
     parser.add_argument("language", choices=PEERS)
     parser.add_argument("--pairs", type=int, default=7)
     parser.add_argument("--once", choices=["ours", "peer"], help="one run of one side; it fails on any error")
+    # The peer reads and acks in batches, and so does `consume --concurrency`.
+    parser.add_argument("--concurrency", type=int, default=250, help="of `consume`, for jsonl")
     given = parser.parse_args()
     side = given.language if given.once == "ours" else PEERS[given.language]
-    print(json.dumps(once(side) if given.once else paired(given.language, given.pairs)))
+    if given.once:
+        print(json.dumps(once(side, given.concurrency)))
+    else:
+        print(json.dumps(paired(given.language, given.pairs, given.concurrency)))
 
 
 if __name__ == "__main__":

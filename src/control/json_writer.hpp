@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <concepts>
 #include <string>
+#include <utility>
 
 #include "model/types.hpp"
 
@@ -31,7 +34,17 @@ class JsonWriter {
 
   /// Starts a member of the current object. Its value comes next.
   JsonWriter& name(std::string_view text);
-  void field(std::string_view text, const auto& content) { name(text).value(content); }
+  /// The same for a literal, which needs no escape.
+  template <std::size_t kSize>
+  JsonWriter& name(const char (&text)[kSize]) {
+    std::array<char, kSize + 3> member{',', '"'};
+    std::copy_n(text, kSize - 1, member.begin() + 2);
+    std::copy_n("\":", 2, member.end() - 2);
+    out_ +=
+        std::string_view{member.data(), member.size()}.substr(std::exchange(follows_a_value_, false) ? 0 : 1);
+    return *this;
+  }
+  void field(const auto& text, const auto& content) { name(text).value(content); }
 
   /// `fill` writes the members.
   void object(const auto& fill) {

@@ -51,7 +51,8 @@ bool InstanceLink::take_in() {
   const bool recalling = instance_->recalling;  // order[start]: the ring is read after the epoch rose.
   if (is_left_alone() && !recalling) return worked_;
   if (up_.refresh() == 0 && !recalling && !hung_up_ && !up_.damaged()) return worked_;
-  if (up_.unread_bytes() > 4 * sizeof(layout::BareFrame)) leave_alone();
+  // With a queue before it, it does not wait for what we make of these.
+  if (up_.unread_bytes() > 4 * sizeof(layout::BareFrame) || instance_->unstarted > 64) leave_alone();
 
   group_->begin_results(*instance_);
   for (;;) {
