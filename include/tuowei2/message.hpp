@@ -47,7 +47,7 @@ struct Receipt {
   std::uint64_t id = 0;
   std::uint32_t target_count = 0;
   std::uint32_t live_count = 0;  ///< Target groups with a live instance.
-  bool duplicate = false;        ///< `id` is that of an earlier send with this dedup id. It has no targets.
+  bool duplicate = false;        ///< `id` is that of an earlier send with this dedup id.
 
   // At Wait::kHandled.
   std::chrono::nanoseconds processing_time{};

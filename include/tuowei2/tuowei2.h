@@ -120,7 +120,7 @@ typedef struct tuowei2_receipt {
   uint64_t id; /* This and the rest: from TUOWEI2_STORED on. */
   uint32_t target_count;
   uint32_t live_count;   /* Target groups with a live instance. */
-  uint32_t duplicate;    /* 1 if `id` is that of an earlier send with the same dedup id. It has no targets. */
+  uint32_t duplicate;    /* 1 if `id` is that of an earlier send with the same dedup id. */
   int64_t processing_ns; /* This and the outcomes: at TUOWEI2_HANDLED. From accepted to the last outcome. */
   const tuowei2_outcome* outcomes;
   size_t outcome_count;
