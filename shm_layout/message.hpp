@@ -6,6 +6,10 @@
 // follow.
 #pragma once
 
+#include <array>
+#include <bit>
+#include <cstring>
+
 #include "shm_layout/frame.hpp"
 
 namespace tuowei2::layout {
@@ -33,17 +37,20 @@ struct MessageHeader {
 static_assert(sizeof(MessageHeader) == 32);
 static_assert(offsetof(MessageHeader, id) == 8 && offsetof(MessageHeader, payload_bytes) == 24);
 
-/// What a sender wrote in the header at `start`, with each byte read once.
-[[gnu::always_inline]] inline MessageHeader sender_fields(const std::byte* start) {
-  const auto& header = *reinterpret_cast<const MessageHeader*>(start);
-  return {.flags = read_once(header.flags),
-          .trace_bytes = read_once(header.trace_bytes),
-          .dedup_bytes = read_once(header.dedup_bytes),
-          .payload_bytes = read_once(header.payload_bytes),
-          .headers_bytes = read_once(header.headers_bytes),
-          .event_bytes = read_once(header.event_bytes),
-          .key_bytes = read_once(header.key_bytes)};
-}
+/// The two words of a header in which a sender writes, each read once.
+struct SenderWords {
+  explicit SenderWords(const std::byte* start)
+      : words{read_once(reinterpret_cast<const std::uint64_t*>(start)[0]), 0, 0,
+              read_once(reinterpret_cast<const std::uint64_t*>(start)[3])} {}
+
+  [[gnu::always_inline]] MessageHeader header() const { return std::bit_cast<MessageHeader>(words); }
+  void write_over(std::byte* start) const {
+    std::memcpy(start, words.data(), sizeof words[0]);
+    std::memcpy(start + 3 * sizeof words[0], &words[3], sizeof words[3]);
+  }
+
+  std::array<std::uint64_t, 4> words;
+};
 
 /// From the header's first byte to the last of the header pairs.
 constexpr std::size_t message_bytes(const MessageHeader& header) {

@@ -48,11 +48,15 @@ class Journal {
   /// Gives the next id to the message just reserved, whose record_bytes and record_kind are set. Tell no one
   /// the id before commit(): a crash would give it out again.
   MessageId add_message(std::byte* record) {
+    return add_message(record, reinterpret_cast<layout::MessageHeader*>(record)->record_bytes);
+  }
+  /// The same, without reading back what was just written.
+  MessageId add_message(std::byte* record, std::size_t record_bytes) {
     auto& header = *reinterpret_cast<layout::MessageHeader*>(record);
     const MessageId id = next_id_++;
+    cursor_ = record + record_bytes;
     header.id = id;
     tail_.index(id, record);
-    cursor_ = record + header.record_bytes;
     return id;
   }
   MessageId next_id() const { return next_id_; }

@@ -31,7 +31,7 @@ std::string_view event_in(const layout::Frame& frame, const layout::MessageHeade
 /// Writes a message's record where the journal has room, without adding it. Null if it has none.
 /// The header and the event decide where it goes, so what is stored of them is our own copy.
 [[gnu::always_inline]] inline std::byte* write_record(journal::Journal& journal,
-                                                      const layout::MessageHeader& header,
+                                                      const layout::SenderWords& words,
                                                       std::string_view event, ByteView body,
                                                       std::span<core::Group* const> targets, WallTime now) {
   const std::size_t record_bytes = message_record_bytes(body.size(), targets.size());
@@ -39,23 +39,17 @@ std::string_view event_in(const layout::Frame& frame, const layout::MessageHeade
   if (record == nullptr) [[unlikely]]
     return nullptr;
   layout::prefetch_ahead<layout::Intent::kWrite, 4096>(record + record_bytes, record_bytes);
-  // Field by field: a wide copy of narrow stores would wait until every earlier store has landed.
-  const auto& stored = *new (record) layout::MessageHeader{static_cast<std::uint32_t>(record_bytes),
-                                                           static_cast<std::uint8_t>(RecordKind::kMessage),
-                                                           header.flags,
-                                                           header.trace_bytes,
-                                                           header.dedup_bytes,
-                                                           0,
-                                                           now.time_since_epoch().count(),
-                                                           header.payload_bytes,
-                                                           header.headers_bytes,
-                                                           header.event_bytes,
-                                                           header.key_bytes};
+  std::memcpy(record + sizeof(layout::MessageHeader), body.data() + sizeof(layout::MessageHeader),
+              body.size() - sizeof(layout::MessageHeader));
+  append_text(record + sizeof(layout::MessageHeader) + words.header().payload_bytes, event);
+  words.write_over(record);
+  auto& stored = *reinterpret_cast<layout::MessageHeader*>(record);
+  stored.record_bytes = record_bytes;
+  stored.record_kind = static_cast<std::uint8_t>(RecordKind::kMessage);
+  stored.timestamp_ns = now.time_since_epoch().count();
   auto* target = reinterpret_cast<GroupId*>(record + layout::round_up(body.size(), sizeof(GroupId)));
   for (const core::Group* group : targets) *target++ = group->id();
   if (reinterpret_cast<std::byte*>(target) != record + record_bytes) *target = 0;
-  std::memcpy(record + sizeof stored, body.data() + sizeof stored, body.size() - sizeof stored);
-  append_text(record + sizeof stored + header.payload_bytes, event);
   return record;
 }
 
@@ -153,8 +147,9 @@ bool SenderLink::take_in() {
   } catch (const Error& error) {
     return refuse(frame, error);
   }
-  std::byte* record = write_record(intake_.journal, *header, event_.view(), frame.body, routing->targets,
-                                   intake_.context.now.wall);
+  std::byte* record =
+      write_record(intake_.journal, layout::SenderWords{reinterpret_cast<const std::byte*>(&*header)},
+                   event_.view(), frame.body, routing->targets, intake_.context.now.wall);
   if (record == nullptr) return Taken::kNotNow;
   const MessageView message{record};
 
@@ -194,16 +189,18 @@ bool SenderLink::take_in() {
   while (run.record_bytes < most_bytes) {
     const layout::Frame frame = up.peek_inline();
     if (frame.kind != layout::kSend || frame.body.size() < sizeof(layout::MessageHeader)) break;
-    const layout::MessageHeader header = layout::sender_fields(frame.body.data());
+    const layout::SenderWords words{frame.body.data()};
+    const layout::MessageHeader header = words.header();
     if (!is_well_formed(header, frame.body.size()) || header.payload_bytes > max_payload_bytes ||
         (header.flags & layout::kWantsReceipt) != 0 || header.dedup_bytes != 0 ||
         !same_text(event_in(frame, header), event)) {
       break;
     }
-    std::byte* record = write_record(journal, header, event, frame.body, targets, now);
+    std::byte* record = write_record(journal, words, event, frame.body, targets, now);
     if (record == nullptr) break;
-    journal.add_message(record);
-    run.record_bytes += message_record_bytes(frame.body.size(), targets.size());
+    const std::size_t record_bytes = message_record_bytes(frame.body.size(), targets.size());
+    journal.add_message(record, record_bytes);
+    run.record_bytes += record_bytes;
     up.pop(frame);
     up.prefetch<2048>(frame.body.size());
   }
