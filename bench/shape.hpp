@@ -13,8 +13,8 @@ inline constexpr std::uint64_t kNoCount = ~std::uint64_t{0};
 inline constexpr std::uint64_t kBenchRingBytes = std::uint64_t{4} << 20;
 
 struct Shape {
-  std::uint64_t count = 8'000'000;  // Over all senders.
-  Duration duration{};              // Unless 0, sending or measuring stops after this long.
+  std::uint64_t count = 20'000'000;  // Over all senders.
+  Duration duration{};               // Unless 0, sending or measuring stops after this long.
   std::size_t payload_bytes = 128;
   std::uint32_t keys = 10'000;  // Divided among the senders. 0: keyless.
   std::size_t key_bytes = 8;    // At least 8.
