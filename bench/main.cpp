@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "common/command.hpp"
 #include "model/limits.hpp"
 #include "model/names.hpp"
@@ -77,6 +79,8 @@ void run_rows(const tools::Arguments& arguments) {
   std::size_t failed = 0;
   for (const Row& row : chosen) {
     std::fflush(stdout);
+    // A virtual machine can stall some two seconds after the last row's memory was freed.
+    if (is_sweep && row.shape.send_rate != 0) std::this_thread::sleep_for(row.shape.duration);
     try {
       const Report report = row.driver(row.shape);
       is_sweep ? tables.print(row, report) : (json ? print_json : print_line)(row.name, report);
