@@ -9,7 +9,6 @@ namespace tuowei2 {
 enum class RecordKind : std::uint8_t {
   kMessage = 1,  // A MessageHeader overlays the RecordHeader.
   kChange = 2,   // An encoded Change follows.
-  kJournal = 3,  // The journal's own; never replayed.
 };
 
 struct RecordHeader {

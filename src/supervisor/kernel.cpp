@@ -147,7 +147,7 @@ bool Kernel::take_turn() {
     core_.wake_stalled();
     worked = true;
   }
-  if (journal_.wants_checkpoint(context_.now) && (!core_.is_scanning() || journal_.is_retention_in_doubt())) {
+  if (journal_.wants_checkpoint(context_.now) && !scan_goes_before_checkpoint()) {
     journal_.checkpoint([draft = ledger_.draft_checkpoint(context_.now)] {
       core::Checkpoint saved = draft.finish();
       return journal::SavedState{std::move(saved.records), std::move(saved.live), saved.live_bytes,
@@ -184,11 +184,17 @@ void Kernel::store_and_confirm() {
   for (Link* link : active_) link->confirm();
 }
 
+/// A scan may enlist messages that a checkpoint would drop, so the two take turns. After a failed checkpoint,
+/// only another one says which messages are kept.
+bool Kernel::scan_goes_before_checkpoint() const {
+  return core_.is_scanning() && !journal_.is_retention_in_doubt();
+}
+
 bool Kernel::hand_over() {
   const MessageId readable = intake_.confirm_only_durable ? journal_.durable_id() : journal_.next_id() - 1;
   if (std::exchange(readable_, readable) != readable && intake_.confirm_only_durable) core_.wake_stalled();
   bool worked = core_.take_turn(readable);
-  if (core_.is_scanning() && !journal_.is_maintaining() && !journal_.is_retention_in_doubt()) {
+  if (scan_goes_before_checkpoint() && !journal_.is_maintaining()) {
     worked = core_.scan() || worked;
   }
   outcomes_.finish_abandoned();

@@ -70,6 +70,7 @@ class Kernel final : private core::Store {
   void count_outbox(const ChannelSetup& setup, bool is_resumed);
   bool take_in();
   void store_and_confirm();
+  bool scan_goes_before_checkpoint() const;
   bool hand_over();
   void post_blockages();
   bool retire_finished_links();

@@ -57,7 +57,7 @@ void serve(Kernel& kernel, Registry& registry, Log& log, http::Server* http, os:
       sleep = std::clamp<Duration>(deadline - now.steady, 0s, 1h);
       if (sleep > 0s) alarm.set(os::steady_now() + sleep);
       ready = sleep > 0s ? poller.wait() : poller.poll();
-      } else if (now.steady >= next_poll) {
+    } else if (now.steady >= next_poll) {
       next_poll = now.steady + kPollPeriod;
       ready = poller.poll();
     }

@@ -50,7 +50,7 @@ void Sleeper::take_signals(Instant deadline) {
 int Sleeper::descriptor() {
   if (!nap_timer_) {
     os::Timer timer;
- signals_.add(timer.descriptor(), kEdges, timer.descriptor());
+    signals_.add(timer.descriptor(), kEdges, timer.descriptor());
     nap_timer_ = std::move(timer);
     nudge();  // The first poll arms it.
   }
