@@ -115,11 +115,14 @@ std::uint64_t Cache::read_ahead_depth(MessageId first_id) const {
 }
 
 void Cache::read_ahead(std::span<const Extent> from) {
-  const std::uint64_t depth = read_ahead_depth(from[0].messages.first_id);
   // Several at a time, because starting reads costs much the same for one as for many.
-  if (depth >= 4 && depth * 3 / 4 < from.size() && entry_for(from[depth * 3 / 4]) != nullptr &&
-      entry_for(from[depth / 2]) != nullptr && entry_for(from[1]) != nullptr)
-    return;
+  const auto is_nearly_read = [&](std::uint64_t depth) {
+    return depth >= 4 && depth * 3 / 4 < from.size() && entry_for(from[depth * 3 / 4]) != nullptr &&
+           entry_for(from[depth / 2]) != nullptr && entry_for(from[1]) != nullptr;
+  };
+  if (is_nearly_read(kReadAheadExtents)) return;
+  const std::uint64_t depth = read_ahead_depth(from[0].messages.first_id);
+  if (is_nearly_read(depth)) return;
   std::uint64_t ahead_bytes = 0;
   for (const Extent& extent : from.subspan(1)) {
     if (ahead_bytes >= depth * extent_bytes_ || extent.messages.first_id >= tail_.first_id()) return;

@@ -67,7 +67,7 @@ void MessageSummary::add(const MessageSummary& later) {
   bytes += later.bytes;
 }
 
-std::optional<MessageSummary> check_records(ByteView records) {
+std::optional<MessageSummary> check_records(ByteView records, MessageIndex* index) {
   MessageSummary messages;
   while (!records.empty()) {
     if (records.size() < sizeof(RecordHeader)) return std::nullopt;
@@ -76,15 +76,19 @@ std::optional<MessageSummary> check_records(ByteView records) {
     if (const layout::MessageHeader* message = as_message(records)) {
       if (!MessageView::fits(records.first(size)) || message->id <= messages.last_id) return std::nullopt;
       messages.add(*message);
+      if (index != nullptr) index->offsets.push_back(records.data() - index->base);
     } else if (kind != RecordKind::kChange) {
       return std::nullopt;
     }
     records = records.subspan(size);
+    // The next batch, about, so that its checksum does not wait for memory.
+    layout::prefetch_ahead<layout::Intent::kRead, std::size_t{32} << 10>(records.data(), size);
   }
   return messages;
 }
 
-std::optional<Batch> batch_at(const Source& source, const Cursor& cursor, Position position) {
+std::optional<Batch> batch_at(const Source& source, const Cursor& cursor, Position position,
+                              MessageIndex* index) {
   BatchHeader header;
   const ByteView front = source(position, sizeof header);
   if (front.empty() || position % 8 != 0) return std::nullopt;
@@ -97,7 +101,7 @@ std::optional<Batch> batch_at(const Source& source, const Cursor& cursor, Positi
   const ByteView whole = source(position, header.bytes);
   if (whole.empty() || crc32c(whole.subspan(kBatchCrcFrom)) != header.crc) return std::nullopt;
   const ByteView records = whole.subspan(sizeof header);
-  const auto messages = check_records(records);
+  const auto messages = check_records(records, index);
   if (!messages) return std::nullopt;
   if (messages->count != 0 && (messages->first_id < cursor.next_id || messages->last_id >= header.next_id)) {
     return std::nullopt;
@@ -105,13 +109,15 @@ std::optional<Batch> batch_at(const Source& source, const Cursor& cursor, Positi
   return Batch{header, records, *messages};
 }
 
-std::optional<Batch> batch_after(const Source& source, const Cursor& cursor) {
+std::optional<Batch> batch_after(const Source& source, const Cursor& cursor, MessageIndex* index) {
   if (cursor.end >= cursor.start) {
-    if (auto batch = batch_at(source, cursor, cursor.end)) return batch;
+    const std::size_t indexed = index != nullptr ? index->offsets.size() : 0;
+    if (auto batch = batch_at(source, cursor, cursor.end, index)) return batch;
+    if (index != nullptr) index->offsets.resize(indexed);
   }
   const Position boundary = block_ceiling(cursor.end);
   if (boundary == cursor.end) return std::nullopt;
-  auto batch = batch_at(source, cursor, boundary);
+  auto batch = batch_at(source, cursor, boundary, index);
   return batch && batch->header.gap_bytes == boundary - cursor.end ? batch : std::nullopt;
 }
 

@@ -75,8 +75,14 @@ inline const layout::MessageHeader* as_message(ByteView record) {
   return is_message ? reinterpret_cast<const layout::MessageHeader*>(record.data()) : nullptr;
 }
 
+/// Notes where messages start while their records are checked, which saves a second walk.
+struct MessageIndex {
+  const std::byte* base;
+  std::vector<std::uint32_t>& offsets;  // From `base`.
+};
+
 /// Nothing unless these are whole records, with rising ids. Safe on any 8-aligned bytes.
-std::optional<MessageSummary> check_records(ByteView records);
+std::optional<MessageSummary> check_records(ByteView records, MessageIndex* index = nullptr);
 
 /// For records that passed check_records().
 template <class Visit>
@@ -106,9 +112,10 @@ struct Cursor {
 using Source = std::function<ByteView(Position, std::size_t bytes)>;
 
 /// The batch at `position`, if it is whole, is of the cursor's journal and file, and is not from its past.
-std::optional<Batch> batch_at(const Source& source, const Cursor& cursor, Position position);
+std::optional<Batch> batch_at(const Source& source, const Cursor& cursor, Position position,
+                              MessageIndex* index = nullptr);
 /// The batch that directly follows the cursor, in the cursor's file.
-std::optional<Batch> batch_after(const Source& source, const Cursor& cursor);
+std::optional<Batch> batch_after(const Source& source, const Cursor& cursor, MessageIndex* index = nullptr);
 
 struct Damage {
   std::string file;  // Its name in the folder.

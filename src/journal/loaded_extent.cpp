@@ -26,14 +26,11 @@ void LoadedExtent::parse(const Folder& folder, std::uint64_t identity) {
       std::min<std::size_t>(extent_.messages.count, extent_.bytes / sizeof(layout::MessageHeader)));
   Cursor cursor{identity, extent_.file, extent_.position - extent_.offset, extent_.position,
                 extent_.messages.first_id};
+  MessageIndex index{data(), offsets_};
   while (cursor.end < end) {
-    const auto batch = batch_after(source, cursor);
+    const auto batch = batch_after(source, cursor, &index);
     if (!batch) throw_damage(folder, {name_of(extent_.file), cursor.end - cursor.start});
     cursor.pass(*batch);
-    for_each_record(batch->records, [&](ByteView record) {
-      if (as_message(record) != nullptr)
-        offsets_.push_back(static_cast<std::uint32_t>(record.data() - data()));
-    });
   }
   if (offsets_.empty()) throw_damage(folder, {name_of(extent_.file), extent_.offset});
 }
