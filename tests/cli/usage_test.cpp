@@ -96,17 +96,17 @@ TEST_F(Cli, a_command_finds_its_supervisor_through_a_file) {
 }
 
 TEST(Library, exports_only_the_c_api) {
-  const Finished symbols = support::run({"nm", "--dynamic", "--defined-only", "--just-symbols",
-                                         TUOWEI2_BUILD_FOLDER "/src/client/libtuowei2.so"});
+  const std::string library = TUOWEI2_BUILD_FOLDER "/src/client/libtuowei2.so";
+  const Finished symbols = support::run({"nm", "--dynamic", "--defined-only", "--just-symbols", library});
   EXPECT_THAT(symbols.out, HasSubstr("tuowei2_send"));
   std::istringstream lines{symbols.out};
   for (std::string line; std::getline(lines, line);) EXPECT_THAT(line, testing::StartsWith("tuowei2_"));
 }
 
 TEST(Library, has_public_headers_that_include_only_each_other_and_those_of_the_system) {
+  const std::string root = TUOWEI2_SOURCE_FOLDER;
   const Finished includes =
-      support::run({"grep", "-rhoP", R"(^#include \K\S+)", TUOWEI2_SOURCE_FOLDER "/include",
-                    TUOWEI2_SOURCE_FOLDER "/shm_layout"});
+      support::run({"grep", "-rhoP", R"(^#include \K\S+)", root + "/include", root + "/shm_layout"});
   EXPECT_EQ(includes.status, 0);
   std::istringstream lines{includes.out};
   for (std::string line; std::getline(lines, line);)

@@ -226,6 +226,7 @@ TEST(Sending, a_repeated_request_gets_each_outcome_and_reply_of_the_first) {
     EXPECT_EQ(receipt.target_count, 3U);
     EXPECT_GE(receipt.live_count, 2U);
     std::vector<std::string> outcomes;
+    outcomes.reserve(receipt.outcomes.size());
     for (const auto& outcome : receipt.outcomes)
       outcomes.push_back(outcome.group +
                          (outcome.acked() ? " replied " + outcome.reply : " said " + outcome.reason));

@@ -50,7 +50,7 @@ class Corners : public testing::Test, private core::Observer, private supervisor
     FAIL() << "the kernel never comes to rest";
   }
 
-  Admission put(std::string_view event, std::string_view dedup_id = {}) {
+  Admission put(const std::string& event, const std::string& dedup_id = {}) {
     const tuowei2_message message{.size = sizeof message,
                                   .event = {event.data(), event.size()},
                                   .payload = {payload_.data(), payload_.size()},
