@@ -141,7 +141,9 @@ Report restart(const Shape& shape) {
   return report;
 }
 
-Report tool_times(const Shape& shape) {
+Report tool_times(const Shape& given) {
+  Shape shape = given;
+  shape.duration = {};  // Every message is sent, so that there is something to find.
   constexpr std::uint64_t kDeadLetters = 10'000;
   const std::uint64_t dead_every = std::max<std::uint64_t>(shape.count / kDeadLetters, 1);
   Stage stage{shape};

@@ -28,4 +28,7 @@ if get_option('benchmarks')
     args: ['managed', 'managed-threads', 'managed-catch-up', 'managed-latency-default', 'managed-isolation',
       'flash-sale', 'memory-backlog', 'memory-stuck-key', 'cpu-retrying', 'restart-full', '--count', '200',
       '--duration', '100ms', '--groups', '1'])
+  test('bench-sweep', tuowei2_bench, depends: [tuowei2d, tuowei2_cli], timeout: 200,
+    args: ['long-keys', 'threads-4', 'retries', 'plain-writes', 'wait-handled', 'across-compaction',
+      'across-writeback', 'tools', '--count', '200', '--duration', '100ms'])
 endif

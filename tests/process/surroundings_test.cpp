@@ -1,11 +1,8 @@
 // Containers, other users, clocks that jump, and awkward names.
 #include <grp.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -15,6 +12,7 @@
 #include "process/common.hpp"
 #include "process/fake_clock.hpp"
 #include "process/mount.hpp"
+#include "support/seccomp.hpp"
 #include "support/usage.hpp"
 
 namespace tuowei2::scene {
@@ -28,21 +26,10 @@ void expect_storage_to_work(TestScene& scene) {
   EXPECT_EQ(verdict.excused_repeats + verdict.excused_losses, 0U);
 }
 
-/// As a container's seccomp profile does.
-void forbid_io_uring(std::uint32_t error) {
-  sock_filter steps[]{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
-                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-  const sock_fprog program{std::size(steps), steps};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
-    _exit(1);
-}
-
 TEST(Surroundings, storage_works_where_io_uring_is_forbidden) {
   for (const std::uint32_t error : {EPERM, ENOSYS}) {
-    TestScene scene{{.keys = storm_keys(), .child = {.prepare = [error] { forbid_io_uring(error); }}}};
+    TestScene scene{
+        {.keys = storm_keys(), .child = {.prepare = [error] { support::forbid_io_uring(error); }}}};
     EXPECT_EQ(scene.supervisor().snapshot().journal.writer, "plain");
     scene.supervisor().wait_for_log("io_uring");
     expect_storage_to_work(scene);
