@@ -141,13 +141,13 @@ Report restart(const Shape& shape) {
   return report;
 }
 
-Report tool_times(const Shape& given) {
-  Shape shape = given;
-  shape.duration = {};  // Every message is sent, so that there is something to find.
+Report tool_times(const Shape& shape) {
+  Shape counted = shape;
+  counted.duration = {};  // Every message is sent, so that there is something to find.
   constexpr std::uint64_t kDeadLetters = 10'000;
   const std::uint64_t dead_every = std::max<std::uint64_t>(shape.count / kDeadLetters, 1);
   Stage stage{shape};
-  Traffic traffic{stage, shape};
+  Traffic traffic{stage, counted};
   start_handlers(stage, traffic, shape, [&](const Delivery& delivery) {
     return delivery.id() % dead_every == 0 && !delivery.redriven() ? fatal() : ack();
   });

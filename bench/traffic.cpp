@@ -54,6 +54,7 @@ void Traffic::start_senders() {
   if (shape_.senders_share_client) {
     senders_.push_back(&stage_.fork([&](Client& client, Tally& tally) {
       std::vector<std::jthread> threads;
+      threads.reserve(shape_.senders);
       for (std::uint32_t sender = 0; sender < shape_.senders; ++sender) {
         threads.emplace_back([&, sender] { send(client, tally, sender); });
       }

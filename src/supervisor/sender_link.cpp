@@ -95,7 +95,10 @@ bool SenderLink::take_in() {
   drained_ = hung_up_ && up_.unread_bytes() == 0;
 
   // The last of the room is for those who send little, so that a flood does not make them wait for the disk.
-  if (light_at_ > intake_.context.now.steady + kBurstTime && intake_.journal.is_nearly_full()) return worked_;
+  // A heavy one waits to the end, or on a slow disk it would use that up bit by bit.
+  const bool is_heavy = gives_way_ || light_at_ > intake_.context.now.steady + kBurstTime;
+  gives_way_ = is_heavy && up_.unread_bytes() != 0 && intake_.journal.is_nearly_full();
+  if (gives_way_) return worked_;
 
   bool waits = false;
   const journal::Position journal_start = intake_.journal.position();

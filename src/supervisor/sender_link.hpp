@@ -67,6 +67,7 @@ class SenderLink final : public Link {
   const Intake& intake_;
   ShortText event_;     // Of the last message.
   Instant light_at_{};  // When all that it has sent would have been taken in at a modest rate.
+  bool gives_way_ = false;
   bool drained_ = false;
   bool has_awaited_ = false;
   bool wants_sync_ = false;
