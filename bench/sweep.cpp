@@ -88,7 +88,7 @@ std::span<const Row> sweep_rows() {
        {.groups = 100, .events = 10'000}},
       {"retries", "1% fail once, and wait 1 ms", stream, {.count = 4'000'000, .retry_every = 100}},
       {"plain-writes", "io_uring forbidden", stream, {.forbids_io_uring = true}},
-      {"long-run", "ten times the usual length", stream, {.count = 80'000'000}},
+      {"long-run", "ten times the usual length", stream, {.count = 200'000'000}},
       {"wait-stored",
        "one blocking send after another, each `stored`",
        round_trip,
