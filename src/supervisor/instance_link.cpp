@@ -52,7 +52,8 @@ bool InstanceLink::take_in() {
   if (is_left_alone() && !recalling) return worked_;
   if (up_.refresh() == 0 && !recalling && !hung_up_ && !up_.damaged()) return worked_;
   // With a queue before it, it does not wait for what we make of these.
-  if (up_.unread_bytes() > 4 * sizeof(layout::BareFrame) || instance_->unstarted > 64) leave_alone();
+  if (up_.unread_bytes() > 4 * sizeof(layout::BareFrame) || instance_->unstarted > 64)
+    leave_alone(Duration{16 * instance_->unstarted});
 
   group_->begin_results(*instance_);
   for (;;) {

@@ -74,7 +74,10 @@ class Link {
  protected:
   /// Each look at the up ring takes its cursor's cache line from the client, which then stalls to get it
   /// back. So one that streams is left alone for a moment, and pays that once for many frames.
-  void leave_alone() { next_look_ = last_turn_ + std::chrono::microseconds{4}; }
+  void leave_alone(Duration wanted) {
+    using std::chrono::microseconds;
+    next_look_ = last_turn_ + std::clamp<Duration>(wanted, microseconds{4}, microseconds{32});
+  }
   bool is_left_alone() const { return last_turn_ < next_look_ && !armed_ && !hung_up_; }
 
   /// All frames that were claimed are about to be shown.

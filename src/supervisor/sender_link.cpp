@@ -87,11 +87,18 @@ void SenderLink::weigh(std::uint64_t bytes) {
       std::min(std::max(light_at_, now) + Duration{kNanosecondsPerByte * bytes}, now + 4 * kBurstTime);
 }
 
+/// The pauses grow for as long as sends come faster than one in 400 ns.
+void SenderLink::look() {
+  const std::size_t unread = up_.unread_bytes();
+  const std::uint64_t taken = std::exchange(taken_since_look_, 0);
+  if (up_.refresh() != unread && taken > 1) leave_alone(Duration{400 * taken});
+}
+
 bool SenderLink::take_in() {
   if (closed_) return false;
   if (!queued_.empty()) write_queued();
   const std::uint64_t start = up_.position();
-  if (up_.unread_bytes() < kOutboxBytesPerTurn && !is_left_alone()) up_.refresh();
+  if (up_.unread_bytes() < kOutboxBytesPerTurn && !is_left_alone()) look();
   drained_ = hung_up_ && up_.unread_bytes() == 0;
 
   // The last of the room is for those who send little, so that a flood does not make them wait for the disk.
@@ -115,8 +122,7 @@ bool SenderLink::take_in() {
     if (taken == Taken::kFirstOfRun && bytes < kOutboxBytesPerTurn)
       bytes += take_run(kOutboxBytesPerTurn - bytes);
   }
-  if (intake_.journal.next_id() - first_id > 1 && up_.position() - start < kOutboxBytesPerTurn / 4)
-    leave_alone();
+  taken_since_look_ += intake_.journal.next_id() - first_id;
   if (up_.damaged()) close_for_breach("a frame of an impossible size");
   if (up_.position() != start) {
     intake_.context.record(change::SenderMarked{id_, up_.position(), down_.position()});

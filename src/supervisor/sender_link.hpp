@@ -52,6 +52,7 @@ class SenderLink final : public Link {
   };
 
   bool is_pending() const override;
+  void look();
   Taken take_message(const layout::Frame& frame);
   std::size_t take_run(std::size_t most_bytes);
   Taken take_other(const layout::Frame& frame);
@@ -68,6 +69,7 @@ class SenderLink final : public Link {
   ShortText event_;     // Of the last message.
   Instant light_at_{};  // When all that it has sent would have been taken in at a modest rate.
   bool gives_way_ = false;
+  std::uint64_t taken_since_look_ = 0;
   bool drained_ = false;
   bool has_awaited_ = false;
   bool wants_sync_ = false;
