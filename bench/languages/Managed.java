@@ -35,6 +35,7 @@ final class Managed {
 
   private final long[] next = IntStream.range(0, KEY_COUNT).asLongStream().toArray();
   private final AtomicLong received = new AtomicLong();
+  private long receivedInTurn; // With one handler at a time it needs no fence, as in C++.
   private final AtomicLong errors = new AtomicLong();
   private final CountDownLatch done = new CountDownLatch(1);
 
@@ -116,7 +117,7 @@ final class Managed {
       }
       next[key] = number + KEY_COUNT;
     }
-    if (received.incrementAndGet() == count) {
+    if ((threads == 1 ? ++receivedInTurn : received.incrementAndGet()) == count) {
       done.countDown();
     }
     return HandlerResult.success();

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from shapes import Shape
 from stage import BUILD, output, runner
 
-COUNTS = {"java": 10_000_000, "c++": 10_000_000, "python": 1_000_000, "jsonl": 500_000, "redis-py": 100_000}
+COUNTS = {"java": 20_000_000, "c++": 20_000_000, "python": 1_000_000, "jsonl": 500_000, "redis-py": 100_000}
 PEERS = {"java": "c++", "python": "redis-py", "jsonl": "redis-py"}
 
 

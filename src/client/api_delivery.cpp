@@ -49,7 +49,9 @@ tuowei2_bytes tuowei2_delivery_dedup_id(const tuowei2_delivery* delivery) {
 
 size_t tuowei2_delivery_headers(const tuowei2_delivery* delivery, const tuowei2_header** headers) {
   Handling& handling = Handling::of(delivery);
-  if (!std::exchange(handling.has_headers, true)) {
+  if (handling.job.view().raw_headers().empty()) {
+    handling.header_pairs.clear();
+  } else if (!std::exchange(handling.has_headers, true)) {
     handling.header_pairs.clear();
     for (const auto& [name, value] : handling.job.view().headers()) {
       handling.header_pairs.push_back({bytes_of(name), bytes_of(value)});

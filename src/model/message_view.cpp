@@ -1,24 +1,33 @@
 #include "model/message_view.hpp"
 
+#include <bit>
+
 namespace tuowei2 {
 namespace {
 
-constexpr auto kHexPairs = [] {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::array<std::array<char, 2>, 256> pairs{};
-  for (std::size_t byte = 0; byte < pairs.size(); ++byte)
-    pairs[byte] = {kDigits[byte / 16], kDigits[byte % 16]};
-  return pairs;
-}();
+using Bytes16 = std::uint8_t __attribute__((vector_size(16)));
+
+Bytes16 hex_digits(Bytes16 values) {
+  return values + '0' + (std::bit_cast<Bytes16>(values > 9) & ('a' - '0' - 10));
+}
 
 /// A binding does this for every delivery, and Boost's digit at a time showed there.
 void assign_hex(std::string& digits, std::string_view bytes) {
   if (digits.size() != 2 * bytes.size()) digits.resize(2 * bytes.size());
-  char* to = digits.data();
-  for (const char byte : bytes) {
-    std::memcpy(to, kHexPairs[static_cast<unsigned char>(byte)].data(), 2);
-    to += 2;
-  }
+  const auto convert = [&](std::size_t from, auto size) {
+    Bytes16 some{};
+    std::memcpy(&some, &bytes[from], size);
+    const Bytes16 high = hex_digits(some >> 4);
+    const Bytes16 low = hex_digits(some & 15);
+    const std::array<Bytes16, 2> pairs{
+        __builtin_shufflevector(high, low, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+        __builtin_shufflevector(high, low, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)};
+    std::memcpy(&digits[2 * from], pairs.data(), 2 * size);
+  };
+  std::size_t done = 0;
+  for (; done + sizeof(Bytes16) <= bytes.size(); done += sizeof(Bytes16))
+    convert(done, std::integral_constant<std::size_t, sizeof(Bytes16)>{});
+  if (done != bytes.size()) convert(done, bytes.size() - done);
 }
 
 }  // namespace

@@ -22,8 +22,9 @@ std::string string_of(tuowei2_bytes bytes) { return {bytes.data, bytes.size}; }
 /// A payload, and what Message.writeFields wrote. It borrows both.
 class Outgoing {
  public:
-  Outgoing(tuowei2_bytes payload, FieldReader fields)
-      : message_{sizeof message_, fields.bytes(), payload, fields.bytes(), fields.bytes(), fields.bytes()} {
+  Outgoing(tuowei2_bytes payload, FieldReader fields) : Outgoing{fields.bytes(), payload, fields} {}
+  [[gnu::always_inline]] Outgoing(tuowei2_bytes event, tuowei2_bytes payload, FieldReader fields)
+      : message_{sizeof message_, event, payload, fields.bytes(), fields.bytes(), fields.bytes()} {
     while (!fields.done()) headers_.push_back({fields.bytes(), fields.bytes()});
     message_.headers = headers_.data();
     message_.header_count = headers_.size();
@@ -121,8 +122,9 @@ TUOWEI2_NATIVE(jlong, addressOf, jobject buffer) {
 /// The window has the payload, and then the fields.
 TUOWEI2_NATIVE(void, sendFrom, jlong client, jlong window, jint size) {
   FieldReader reader{{from_handle<char>(window), static_cast<std::size_t>(size)}};
+  const tuowei2_bytes event = reader.bytes();
   const tuowei2_bytes payload = reader.bytes();
-  const Outgoing message{payload, reader};
+  const Outgoing message{event, payload, reader};
   succeeded(env, tuowei2_send(from_handle<tuowei2_client>(client), message.get(), nullptr, nullptr));
 }
 

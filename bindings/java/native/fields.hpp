@@ -19,12 +19,18 @@ class FieldWriter {
   void bytes(tuowei2_bytes value) {
     const auto size = static_cast<std::int32_t>(value.size);
     append(&size, sizeof size);
-    if (size != 0) append(value.data, value.size);
+    if (size == kTraceIdBytes) {
+      append(value.data, kTraceIdBytes);  // In line, and in the pieces in which it has just been written.
+    } else if (size != 0) {
+      append(value.data, value.size);
+    }
   }
 
   std::size_t size() const { return size_; }
 
  private:
+  static constexpr std::int32_t kTraceIdBytes = 32;
+
   void append(const void* data, std::size_t size) {
     if (size_ + size <= room_.size()) std::memcpy(room_.data() + size_, data, size);
     size_ += size;

@@ -9,6 +9,7 @@ import java.util.Arrays;
 /** Writes what native/fields.hpp reads. */
 final class FieldWriter {
   private static final int SHORT_TEXT = 24;
+  private static final boolean LITTLE_ENDIAN = ByteOrder.nativeOrder() == ByteOrder.LITTLE_ENDIAN;
 
   private ByteBuffer fields;
   private int size;
@@ -19,8 +20,9 @@ final class FieldWriter {
   }
 
   /** The window has it all, unless size() ends above its capacity. */
-  FieldWriter(Window window) {
+  FieldWriter(Window window, int from) {
     fields = window.bytes;
+    size = from;
   }
 
   FieldWriter number(long value) {
@@ -53,13 +55,19 @@ final class FieldWriter {
   /** Spares a short text the array that getBytes makes. False if it is not ASCII. */
   private boolean writeAscii(String value) {
     int length = value.length();
-    reserve(Integer.BYTES + length);
+    if (fields.capacity() - size < Integer.BYTES + SHORT_TEXT) {
+      return false;
+    }
     ByteBuffer to = fields.putInt(size, length);
     int start = size + Integer.BYTES;
     int all = 0;
-    for (int i = 0; i < length; i++) {
-      all |= value.charAt(i);
-      to.put(start + i, (byte) value.charAt(i));
+    for (int from = 0; from < length; from += Long.BYTES) {
+      long word = 0;
+      for (int i = Math.min(length, from + Long.BYTES) - 1; i >= from; i--) {
+        all |= value.charAt(i);
+        word = word << Byte.SIZE | value.charAt(i);
+      }
+      to.putLong(start + from, LITTLE_ENDIAN ? word : Long.reverseBytes(word));
     }
     size = all < 0x80 ? start + length : size;
     return all < 0x80;

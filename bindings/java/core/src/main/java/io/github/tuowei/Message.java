@@ -45,9 +45,9 @@ public final class Message {
     return traceId;
   }
 
-  /** All but the payload. */
-  FieldWriter writeFields(FieldWriter writer) {
-    writer.text(event).text(businessKey).text(traceId).text(dedupId);
+  /** All but the event and the payload. */
+  FieldWriter writeRest(FieldWriter writer) {
+    writer.text(businessKey).text(traceId).text(dedupId);
     for (String part : headers) {
       writer.text(part);
     }
@@ -55,7 +55,7 @@ public final class Message {
   }
 
   byte[] fields() {
-    return writeFields(new FieldWriter()).finish();
+    return writeRest(new FieldWriter().text(event)).finish();
   }
 
   /** Only the event is needed. Null leaves any other field unset. */

@@ -122,7 +122,7 @@ public final class TuoweiRuntime implements AutoCloseable {
       return false;
     }
     try {
-      int size = message.writeFields(new FieldWriter(window).bytes(payload)).size();
+      int size = message.writeRest(window.afterEvent(message.getEvent()).bytes(payload)).size();
       if (size <= Window.CAPACITY) {
         Native.sendFrom(client, window.address, size);
       }
