@@ -45,7 +45,8 @@ class Inspector {
       : payload_bytes_{shape.payload_bytes},
         last_numbers_(shape.keys >= shape.count || shape.keys == 0 || shape.keys == kEveryKeyNew
                           ? 0
-                          : std::size_t{keys_per_sender(shape)} * shape.senders) {}
+                          : std::size_t{keys_per_sender(shape)} * shape.senders),
+        shares_{shape.events > 1 && last_numbers_.size() % shape.groups == 0 ? shape.groups : 1} {}
 
   /// The message's number, or 0 if it is damaged or out of order. An unstamped one is number 1.
   std::uint64_t inspect(std::string_view payload) {
@@ -58,12 +59,19 @@ class Inspector {
     if (end != ~stamp.number) return 0;
     if (last_numbers_.empty()) return stamp.number;
     if (stamp.key >= last_numbers_.size()) return 0;
-    return std::exchange(last_numbers_[stamp.key], stamp.number) < stamp.number ? stamp.number : 0;
+    return std::exchange(last_numbers_[place_of(stamp.key)], stamp.number) < stamp.number ? stamp.number : 0;
   }
 
  private:
+  /// Where events share the keys out among the groups, one group's lie side by side.
+  std::size_t place_of(std::uint32_t key) const {
+    return shares_ == 1 ? key : key % shares_ * share_size_ + key / shares_;
+  }
+
   std::size_t payload_bytes_;
   std::vector<std::uint64_t> last_numbers_;  // Empty where no key comes twice.
+  std::uint32_t shares_;
+  std::uint32_t share_size_ = last_numbers_.size() / shares_;
 };
 
 }  // namespace tuowei2::bench

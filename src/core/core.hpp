@@ -53,7 +53,7 @@ class Core {
     routing_ = {subscribers, {}};
     for (const Group* group : subscribers) {
       if (group->is_full()) [[unlikely]]
-        return route_around_full_groups(event);
+        return route_around_full_groups(router_.last_event());
     }
     return routing_;
   }
@@ -73,6 +73,7 @@ class Core {
   void report_admission(MessageId id, bool awaited);
 
   const Routing& last_routing() const { return routing_; }
+  const Router& router() const { return router_; }
   /// After a message that needed no report, more of its event may go the same way until they fill this much.
   std::uint64_t room_for_run() const {
     std::uint64_t bytes = ~std::uint64_t{0};

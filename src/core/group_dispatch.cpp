@@ -70,7 +70,7 @@ bool Group::may_dispatch() const {
 
 [[gnu::always_inline]] inline bool Group::may_chain(const Instance& instance, const KeyState& state) const {
   return state.instance == instance.seat && instance.unstarted < instance.window.size() &&
-         !instance.flights[state.last_ticket].slow;
+         !(instance.has_had_slow_flight && instance.flights[state.last_ticket].slow);
 }
 
 [[gnu::always_inline]] inline Instance* Group::choose(KeyHash key, MessageView message) {

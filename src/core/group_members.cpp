@@ -303,7 +303,7 @@ bool Group::is_hoarding(Instance& instance) {
   for (Flight& flight : instance.flights) {
     waits_to_be_alone = waits_to_be_alone || (flight.state == Flight::State::kHandedOver && flight.alone);
     if (flight.state != Flight::State::kRunning || now - flight.started < kPatience) continue;
-    flight.slow = true;
+    flight.slow = instance.has_had_slow_flight = true;
     ++slow_handlers;
     queued_behind_slow = queued_behind_slow || flight.next != layout::kNoTicket;
   }

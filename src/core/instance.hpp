@@ -95,8 +95,9 @@ struct Instance {
   bool recalling = false;
   bool ring_full = false;  // In this turn.
   bool started_lately = true;
-  bool suspect = false;         // It sat on deliveries, so it gets one at a time until it starts one.
-  Instant passed_over_until{};  // ... and none before this.
+  bool has_had_slow_flight = false;  // Until then there is no need to fetch a flight to ask.
+  bool suspect = false;              // It sat on deliveries, so it gets one at a time until it starts one.
+  Instant passed_over_until{};       // ... and none before this.
 
   std::uint32_t heartbeats = 0;
   Instant heard_at{};

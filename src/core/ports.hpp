@@ -42,8 +42,10 @@ class InstancePort {
     const ByteView bytes = message.bytes();
     const std::size_t body_bytes = sizeof(layout::DeliverFrame) + bytes.size();
     std::byte* body = room_.claim(layout::kDeliver, body_bytes);
-    if (body == nullptr && (body = claim_delivery(body_bytes)) == nullptr) [[unlikely]]
-      return nullptr;
+    if (body == nullptr) [[unlikely]] {
+      body = claim_delivery(body_bytes);
+      if (body == nullptr) return nullptr;
+    }
     std::memcpy(body + sizeof(layout::DeliverFrame), bytes.data(), bytes.size());
     return reinterpret_cast<layout::DeliverFrame*>(body);
   }

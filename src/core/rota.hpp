@@ -44,7 +44,7 @@ class Rota {
     // A lap is worth its search only while a fair part of it is free.
     const std::uint32_t first = first_free(0);
     const bool is_crowded =
-        std::exchange(skipped_, std::min(first, size())) > size() / 4 * 3 || first == kNone;
+        std::exchange(skipped_, std::min(first, size())) > std::uint64_t{size()} / 4 * 3 || first == kNone;
     if (!is_crowded || size() == most_) return first;
     const std::uint32_t fresh = size();
     resize(std::min<std::uint64_t>(most_, std::uint64_t{fresh} + fresh / 4 + 16));

@@ -97,13 +97,17 @@ void Router::add(Group* subscriber, std::span<const std::string> patterns) {
 }
 
 const Router::Route& Router::look_up(std::string_view event) {
+  // Takes a copy, which cannot change after it is checked.
+  const auto meet = [&](const std::string& copy) -> const Tables::Known& {
+    if (const auto place = tables_->places.find(std::string_view{copy}); place != tables_->places.end())
+      return tables_->known[*place];
+    check_event(copy);
+    if (events_seen_.size() < kMaxEventsSeen) events_seen_.emplace(copy);
+    return tables_->learn(copy);
+  };
   const auto place = tables_->places.find(event);
-  const bool is_new = place == tables_->places.end();
-  if (is_new) {
-    check_event(event);
-    if (events_seen_.size() < kMaxEventsSeen) events_seen_.emplace(event);
-  }
-  const Tables::Known& known = is_new ? tables_->learn(event) : tables_->known[*place];
+  const Tables::Known& known =
+      place != tables_->places.end() ? tables_->known[*place] : meet(std::string{event});
   last_event_ = known.event;
   last_route_ = known.route;
   return *last_route_;

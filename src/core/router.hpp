@@ -23,12 +23,16 @@ class Router {
   void clear();
   void add(Group* subscriber, std::span<const std::string> patterns);
 
-  /// Valid until the next call. Throws Error if `event` is no valid event.
+  /// Valid until the next call. Throws Error if `event` is no valid event. Its bytes may change meanwhile:
+  /// the answer is for last_event().
   const Route& route(std::string_view event) {
-    if (last_route_ != nullptr && same_text(event, last_event_)) [[likely]]
-      return *last_route_;
-    return look_up(event);
+    was_repeat_ = last_route_ != nullptr && same_text(event, last_event_);
+    return was_repeat_ ? *last_route_ : look_up(event);
   }
+  /// The router's own copy of what it last routed.
+  std::string_view last_event() const { return last_event_; }
+  /// Whether that was also the one before.
+  bool was_repeat() const { return was_repeat_; }
 
   static constexpr std::size_t kMaxEventsSeen = 10'000;
   /// The first so many that were ever routed, whether or not to anyone.
@@ -43,6 +47,7 @@ class Router {
   std::set<std::string, std::less<>> events_seen_;
   std::string_view last_event_;
   const Route* last_route_ = nullptr;
+  bool was_repeat_ = false;
 };
 
 }  // namespace tuowei2::core

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/nowide/utf/utf.hpp>
 #include <cstring>
+#include <utility>
 
 #include "model/limits.hpp"
 #include "tuowei2/error.hpp"
@@ -65,6 +67,29 @@ std::string_view take_part(std::string_view& dotted) {
   return part;
 }
 
+/// Of letters, digits, - and _, with single dots between. A sender of many events asks this for each message.
+bool is_usual_event(std::string_view event) {
+  static constexpr std::uint8_t kDot = 1;
+  static constexpr std::uint8_t kOther = 2;
+  static constexpr auto kKinds = [] {
+    std::array<std::uint8_t, 256> kinds{};
+    kinds.fill(kOther);
+    for (const char plain :
+         std::string_view{"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"})
+      kinds[static_cast<unsigned char>(plain)] = 0;
+    kinds['.'] = kDot;
+    return kinds;
+  }();
+  if (event.size() > kMaxNameBytes) return false;
+  std::uint8_t before = kDot;
+  std::uint8_t faults = 0;
+  for (const char byte : event) {
+    const std::uint8_t kind = kKinds[static_cast<unsigned char>(byte)];
+    faults |= kind & (std::exchange(before, kind) | kOther);
+  }
+  return (faults | before) == 0;
+}
+
 void check_dotted(std::string_view what, std::string_view name) {
   check_name(what, name);
   if (name.front() == '.' || name.back() == '.' || name.find("..") != std::string_view::npos) {
@@ -100,6 +125,8 @@ void check_name(std::string_view what, std::string_view name) {
 }
 
 void check_event(std::string_view event) {
+  if (is_usual_event(event)) [[likely]]
+    return;
   check_dotted("event", event);
   if (event.find_first_of("*>") != std::string_view::npos) {
     throw Error{TUOWEI2_INVALID,

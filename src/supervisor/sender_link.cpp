@@ -148,17 +148,15 @@ bool SenderLink::take_in() {
   const bool wants_receipt = (header->flags & layout::kWantsReceipt) != 0 && !hung_up_;
   if (wants_receipt && !down_.has_room(kRoomForAnyReceipt)) return Taken::kNotNow;
 
-  const bool repeats_event = same_text(event_in(frame, *header), event_.view());
-  if (!repeats_event) event_.assign(event_in(frame, *header));
   const core::Routing* routing = nullptr;
   try {
-    routing = &intake_.core.route(event_.view());
+    routing = &intake_.core.route(event_in(frame, *header));
   } catch (const Error& error) {
     return refuse(frame, error);
   }
-  std::byte* record =
-      write_record(intake_.journal, layout::SenderWords{reinterpret_cast<const std::byte*>(&*header)},
-                   event_.view(), frame.body, routing->targets, intake_.context.now.wall);
+  std::byte* record = write_record(
+      intake_.journal, layout::SenderWords{reinterpret_cast<const std::byte*>(&*header)},
+      intake_.core.router().last_event(), frame.body, routing->targets, intake_.context.now.wall);
   if (record == nullptr) return Taken::kNotNow;
   const MessageView message{record};
 
@@ -179,8 +177,8 @@ bool SenderLink::take_in() {
   if (needs_report) [[unlikely]]
     intake_.core.report_admission(id, awaited);
   if (awaited && routing->targets.empty()) intake_.outcomes.finish_if_settled(id);
-  return repeats_event && !needs_report && !wants_receipt && header->dedup_bytes == 0 ? Taken::kFirstOfRun
-                                                                                      : Taken::kYes;
+  const bool is_plain = !needs_report && !wants_receipt && header->dedup_bytes == 0;
+  return is_plain && intake_.core.router().was_repeat() ? Taken::kFirstOfRun : Taken::kYes;
 }
 
 /// Takes the next messages for as long as they go the way of the last one and need nothing else, up to about
@@ -188,7 +186,7 @@ bool SenderLink::take_in() {
 [[gnu::flatten, gnu::noinline]] std::size_t SenderLink::take_run(std::size_t most_bytes) {
   journal::Journal& journal = intake_.journal;
   const std::span<core::Group* const> targets = intake_.core.last_routing().targets;
-  const std::string_view event = event_.view();
+  const std::string_view event = intake_.core.router().last_event();
   const WallTime now = intake_.context.now.wall;
   const std::uint64_t max_payload_bytes = intake_.max_payload_bytes;
   most_bytes = std::min(most_bytes, intake_.core.room_for_run());

@@ -4,7 +4,6 @@
 
 #include "core/core.hpp"
 #include "journal/journal.hpp"
-#include "model/short_text.hpp"
 #include "supervisor/link.hpp"
 #include "supervisor/outcomes.hpp"
 #include "tuowei2/error.hpp"
@@ -66,7 +65,6 @@ class SenderLink final : public Link {
   void weigh(std::uint64_t bytes);
 
   const Intake& intake_;
-  ShortText event_;     // Of the last message.
   Instant light_at_{};  // When all that it has sent would have been taken in at a modest rate.
   bool gives_way_ = false;
   std::uint64_t taken_since_look_ = 0;
