@@ -130,7 +130,7 @@ double export_by_bridge(const support::NatsServer& server, const NatsClient& cli
     i < load.count ? sender.send(message) : void(sender.send(message, {.wait = Wait::kDurable}));
   }
   const double rate = time_bridge(bridge_command(host, server.url(), "a", {"--export", "bench.*"}), load,
-                                  [&] { return host.snapshot().groups.at(0).backlog == 0; });
+                                  [&] { return host.group("bridge-a").backlog == 0; });
   expect_count("the stream", client.stored_count(), load);
   return rate;
 }
@@ -139,8 +139,9 @@ double import_by_bridge(const support::NatsServer& server, const Load& load) {
   const support::Supervisor host;
   host.command(control::CreateGroup{"sink", {"bench.*"}});
   const double rate = time_bridge(bridge_command(host, server.url(), "b", {"--import", ">"}), load, [&] {
-    const Snapshot now = host.snapshot();
-    return now.groups.at(0).backlog >= load.count && now.journal.durable_id == now.journal.last_id;
+    if (host.group("sink").backlog < load.count) return false;
+    const JournalSnapshot journal = host.snapshot().journal;
+    return journal.durable_id == journal.last_id;
   });
   expect_count("the importing host", host.group("sink").backlog, load);
   return rate;

@@ -117,9 +117,10 @@ void Group::on_ack(Instance& instance, Flight& flight, std::string_view reply) {
     if (flight == nullptr || flight->state != Flight::State::kHandedOver || !flight->is_head ||
         flight->awaited || flight->sample_weight != 0)
       break;
-    if (!unsettled.has(flight->id) && !(unsettled = ledger_.unsettled.word_of(flight->id)).has(flight->id))
-        [[unlikely]]
-      break;
+    if (!unsettled.has(flight->id)) [[unlikely]] {
+      unsettled = ledger_.unsettled.word_of(flight->id);
+      if (!unsettled.has(flight->id)) break;
+    }
     ids[count] = flight->id;
     bytes += flight->bytes;
     end_acked_flight(instance, *flight);

@@ -84,8 +84,7 @@ TEST_F(Sending, close_reports_what_was_not_stored_and_the_destructor_logs_it) {
 
 TEST_F(Sending, a_request_gets_its_reply_from_the_next_supervisor) {
   std::optional<Call> call = connect(client, far);
-  auto receipt =
-      std::async(std::launch::async, [&] { return client.send({.event = "e"}, {Wait::kHandled}); });
+  auto receipt = std::async(std::launch::async, [&] { return client.send({.event = "e"}, Wait::kHandled); });
   const Heard sent = hear(far, 1).at(0);
   store(sent, 7);
   call.reset();
@@ -110,7 +109,7 @@ TEST_F(Sending, threads_that_block_or_use_callbacks_each_get_their_own_receipts)
       for (MessageId id = thread * kEach + 1; id <= MessageId(thread + 1) * kEach; ++id) {
         const auto check = [&right, id](const Status&, const Receipt& got) { right += got.id == id ? 1 : 0; };
         const std::string payload = std::to_string(id);
-        if (thread % 2 == 0) check({}, client.send({"e", payload}, {Wait::kStored}));
+        if (thread % 2 == 0) check({}, client.send({"e", payload}, Wait::kStored));
         if (thread % 2 == 1) client.send({"e", payload}, {Wait::kStored}, check);
       }
     });
@@ -143,7 +142,7 @@ TEST_F(Sending, a_callback_runs_once_at_its_own_timeout_or_at_close) {
 
 TEST_F(Sending, a_refusal_after_attaching_ends_waits_and_later_sends) {
   const Call call = connect(client, far);
-  auto waited = std::async(std::launch::async, [&] { client.send({.event = "e"}, {Wait::kStored}); });
+  auto waited = std::async(std::launch::async, [&] { client.send({.event = "e"}, Wait::kStored); });
   hear(far, 1);
   call.refuse(TUOWEI2_DAMAGED, "its ring is damaged");
   EXPECT_EQ(error_of([&] { waited.get(); }).code(), TUOWEI2_OUTCOME_UNKNOWN);

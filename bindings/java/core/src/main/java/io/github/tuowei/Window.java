@@ -5,7 +5,8 @@ import java.nio.ByteOrder;
 
 /**
  * Memory that both sides of JNI can reach, so that a message crosses with no call to fetch an array. It holds
- * the payload and then the fields, but a send's event comes first. One that does not fit crosses as two arrays.
+ * the payload and then the fields, but a send's event comes first. One that does not fit crosses as two
+ * arrays.
  */
 final class Window {
   static final int CAPACITY = 8192;
