@@ -11,6 +11,7 @@ namespace {
 
 /// About a microsecond's worth, shared among the streams.
 constexpr std::size_t kLooksForFrames = 512;
+constexpr std::size_t kEagerLooks = 1024;
 /// From about one microsecond to about ten.
 constexpr std::uint32_t kFewestPauses = 64;
 constexpr std::uint32_t kMostPauses = 512;
@@ -167,7 +168,11 @@ std::size_t Subscriber::wait_and_read(RunHandler handler, std::size_t max, Durat
   std::optional<Instant> deadline;
   for (;;) {
     const bool noticed = (in_flux_ || changed_.load(std::memory_order_relaxed)) && follow_changes();
-    const std::size_t count = read_streams(handler, max, release);
+    std::size_t count = read_streams(handler, max, release);
+    // A frame that comes at once, as an answer does, is spared the way back out of the sleeper.
+    for (std::size_t looks = timeout == Duration{} || noticed ? 0 : kEagerLooks / (1 + streams_.size());
+         looks != 0 && count == 0; --looks)
+      count = read_streams(handler, max, release);
     if (count != 0) sleeper_.get_up();
     const bool interrupted = interrupted_.load(std::memory_order_relaxed) && interrupted_.exchange(false);
     if (count != 0 || noticed || interrupted || max == 0 || timeout == Duration{} || closed_) return count;
@@ -186,7 +191,8 @@ bool Subscriber::has_work() const {
   return changed_.load(std::memory_order_relaxed) || interrupted_.load(std::memory_order_relaxed);
 }
 
-std::size_t Subscriber::read_streams(RunHandler handler, std::size_t max, Release release) {
+[[gnu::always_inline]] inline std::size_t Subscriber::read_streams(RunHandler handler, std::size_t max,
+                                                                   Release release) {
   std::size_t count = 0;
   for (std::size_t left = streams_.size(); left != 0 && count < max && failure_ == nullptr; --left) {
     if (next_in_turn_ >= streams_.size()) next_in_turn_ = 0;
