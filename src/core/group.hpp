@@ -3,7 +3,8 @@
 // restart the cursor starts again from the ledger, and instances say what they are running.
 //
 //   group_dispatch.cpp   which message goes where, and when
-//   group_results.cpp    what a start, a result or a failure does
+//   group_results.cpp    what a start or a result does
+//   group_failures.cpp   taking flights back, retries and dead letters
 //   group_members.cpp    joining, leaving, eviction and the ack window
 //   group_backlog.cpp    an operator's changes to the backlog
 //   group_report.cpp     its snapshot
@@ -187,6 +188,8 @@ class Group {
   void note_ack(Instance& instance, const Flight& flight, std::string_view reply);
   void flush_acks(const Instance& instance);
   void on_superseded_result(Instance& instance, Flight& flight, const Report& report);
+
+  // group_failures.cpp
   void take_back_successors(Instance& instance, Flight& head);
   void return_to_key(Instance& instance, Flight& flight, KeyState& state);
   void take_back(Instance& instance, Flight& head);

@@ -106,6 +106,9 @@ struct Instance {
   std::int64_t turn_credit = 0;  // For weighted round robin.
 
   const std::string& name() const { return registration.instance; }
+  std::uint16_t ticket_of(const Flight& flight) const {
+    return static_cast<std::uint16_t>(&flight - flights.data());
+  }
   bool is_live() const { return standing == Standing::kLive; }
   Duration eviction_period() const { return tuowei2::eviction_period(registration); }
   bool has_free_slot() const { return heads + superseded < concurrency; }
