@@ -73,7 +73,9 @@ bool Cache::pass_entries_before(const Extent& extent) {
        ++next) {
     Entry& entry = *next->second;
     has_come_this_way = has_come_this_way || entry.state <= State::kInUse;
-    if (has_come_this_way && entry.state != State::kWanted) entry.state = State::kPassed;
+    if (!has_come_this_way || entry.state == State::kWanted) continue;
+    entry.state = State::kPassed;
+    entry.used = now_;
   }
   return has_come_this_way;
 }
@@ -124,8 +126,16 @@ void Cache::read_ahead(std::span<const Extent> from) {
   if (is_nearly_read(depth)) return;
   std::uint64_t ahead_bytes = 0;
   for (const Extent& extent : from.subspan(1)) {
-    if (ahead_bytes >= depth * extent_bytes_ || extent.messages.first_id >= tail_.first_id()) return;
-    if (entry_for(extent) == nullptr && admit(extent, State::kAhead, Wait::kNo) == nullptr) return;
+    if (ahead_bytes >= depth * extent_bytes_) return;
+    // The tail's oldest part may be gone when the reader gets there. Waiting for it then, while the tail
+    // moves on again, would keep the reader on the disk for as long as a flood lasts.
+    if (extent.messages.first_id >= tail_.first_id() && extent.position + extent.bytes > tail_.durable())
+      return;
+    if (entry_for(extent) == nullptr) {
+      // New memory is slow to come by, and a lone reader has no use for what it has passed.
+      if (depth == kReadAheadExtents) evict_one(Worth::kSpent);
+      if (admit(extent, State::kAhead, Wait::kNo) == nullptr) return;
+    }
     ahead_bytes += std::max(extent.bytes, extent_bytes_);
   }
 }
@@ -142,14 +152,10 @@ Cache::Entry* Cache::admit(const Extent& extent, State state, Wait wait) {
   const std::uint64_t bytes = pool_.buffer_bytes(readable.bytes);
   if (const auto old = entries_.find(extent.messages.first_id); old != entries_.end()) evict(old);
   while (bytes_ + bytes > budget_bytes_) {
-    const auto victim = victim_for(state);
-    if (victim != entries_.end()) {
-      evict(victim);
-    } else if (wait == Wait::kYes || (state == State::kWanted && bytes_ <= budget_bytes_ / 2)) {
-      break;  // One huge message may exceed the budget.
-    } else {
-      return nullptr;
-    }
+    if (evict_one(state == State::kAhead ? Worth::kNeglected : Worth::kUseful)) continue;
+    // One huge message may exceed the budget.
+    if (wait == Wait::kYes || (state == State::kWanted && bytes_ <= budget_bytes_ / 2)) break;
+    return nullptr;
   }
   const auto entry = std::make_shared<Entry>(Entry{{readable, pool_}, state, now_});
   if (wait == Wait::kYes) {
@@ -162,17 +168,19 @@ Cache::Entry* Cache::admit(const Extent& extent, State state, Wait wait) {
   return (entries_[extent.messages.first_id] = entry).get();
 }
 
-Cache::Entries::iterator Cache::victim_for(State state) {
-  auto victim = entries_.end();
-  for (auto next = entries_.begin(); next != entries_.end(); ++next) {
-    const Entry& entry = *next->second;
-    if (!entry.is_ready || entry.state == State::kWanted) continue;
-    const bool is_spent = entry.state == State::kPassed || entry.used + kLeftAlone < now_;
-    if (state == State::kAhead && !is_spent) continue;
-    const auto rank = [](const Entry& one) { return std::pair{one.state != State::kPassed, one.used}; };
-    if (victim == entries_.end() || rank(entry) < rank(*victim->second)) victim = next;
-  }
-  return victim;
+Cache::Worth Cache::worth_of(const Entry& entry) const {
+  if (!entry.is_ready || entry.state == State::kWanted) return Worth::kIndispensable;
+  if (entry.state == State::kPassed) return entry.used < now_ ? Worth::kSpent : Worth::kJustPassed;
+  return entry.used + kLeftAlone < now_ ? Worth::kNeglected : Worth::kUseful;
+}
+
+bool Cache::evict_one(Worth most) {
+  const auto victim = std::ranges::min_element(entries_, {}, [&](const Entries::value_type& one) {
+    return std::pair{worth_of(*one.second), one.second->used};
+  });
+  if (victim == entries_.end() || worth_of(*victim->second) > most) return false;
+  evict(victim);
+  return true;
 }
 
 void Cache::evict(Entries::iterator entry) {
@@ -183,7 +191,10 @@ void Cache::evict(Entries::iterator entry) {
 }
 
 void Cache::queue_read(const std::shared_ptr<Entry>& entry) {
-  Request request = entry->loaded.request(disk_.folder());
+  const FileId file = entry->loaded.extent().file;
+  const bool is_open = !queued_.empty() && queued_file_ == file;
+  Request request = entry->loaded.request(is_open ? queued_.back().file : entry->loaded.open(disk_.folder()));
+  queued_file_ = file;
   request.done = [this, entry, wanted = std::ssize(request.bytes)](std::int64_t result) {
     const Extent& extent = entry->loaded.extent();
     const auto found = entries_.find(extent.messages.first_id);
@@ -204,8 +215,11 @@ void Cache::queue_read(const std::shared_ptr<Entry>& entry) {
 }
 
 bool Cache::pump(Instant now) {
-  now_ = now;
-  if (!queued_.empty()) disk_.start_all(std::exchange(queued_, {}));
+  now_ = std::max(now, now_ + Duration{1});
+  if (!queued_.empty()) {
+    read_at_ = now;
+    disk_.start_all(std::exchange(queued_, {}));
+  }
   if (holds_memory() && now >= sweep_at_) {
     sweep_at_ = now + kCacheLife;
     for (auto next = entries_.begin(); next != entries_.end();) {

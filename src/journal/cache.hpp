@@ -29,14 +29,24 @@ class Cache {
   /// Call when the catalog has lost segments.
   void forget_recent() { recent_offsets_ = {}; }
   std::uint64_t bytes() const { return bytes_; }
+  /// When it last started reads.
+  Instant read_at() const { return read_at_; }
 
  private:
-  /// In the order in which entries make way for others.
   enum class State : std::uint8_t {
     kPassed,  // A reader has gone on to the next extent.
     kInUse,
     kAhead,   // Read before anyone asked.
-    kWanted,  // Asked for and not yet served. Never evicted, so that every reader progresses.
+    kWanted,  // Asked for and not yet served.
+  };
+  /// In the order in which entries make way for others.
+  enum class Worth : std::uint8_t {
+    kSpent,
+    kNeglected,   // Its reader has paused.
+    kJustPassed,  // In this turn. Readers that travel together go one after another, so some may be yet to
+                  // come.
+    kUseful,
+    kIndispensable,  // Or some reader might never progress.
   };
   struct Entry {
     LoadedExtent loaded;
@@ -49,7 +59,9 @@ class Cache {
   bool holds_memory() const { return !entries_.empty() || !pool_.empty(); }
   Entry* entry_for(const Extent& extent) const;
   Entry* admit(const Extent& extent, State state, Wait wait);
-  Entries::iterator victim_for(State state);
+  Worth worth_of(const Entry& entry) const;
+  /// Evicts the entry that is worth least, unless that is more than `most`.
+  bool evict_one(Worth most);
   void evict(Entries::iterator entry);
   void queue_read(const std::shared_ptr<Entry>& entry);
 
@@ -73,8 +85,10 @@ class Cache {
   std::uint64_t budget_bytes_;
   Entries entries_;
   std::vector<Request> queued_;  // They start together, in the next pump().
+  FileId queued_file_ = 0;       // Of the last of them.
   std::uint64_t bytes_ = 0;
-  Instant now_{};
+  Instant now_{};  // Rises with every pump, so that it also tells the turns apart.
+  Instant read_at_{};
   Instant sweep_at_{};
   bool turned_away_ = false;
   bool has_new_room_ = false;

@@ -73,7 +73,7 @@ bool Journal::pump(Now now) {
   bool progressed = cache_->pump(now.steady);
   progressed |= disk_.poll();
   progressed |= flusher_->pump(now.steady, next_id_ - 1);
-  progressed |= spares_->pump(now.steady);
+  progressed |= spares_->pump(now.steady, cache_->read_at());
   progressed |= maintainer_->pump(now.steady, tail_.durable());
   tail_.touch_ahead(disk_, now.steady);
   if (spares_->failure().empty()) lacks_spare_ = false;

@@ -4,14 +4,15 @@
 
 namespace tuowei2::journal {
 
-Request LoadedExtent::request(Folder& folder) const {
+std::shared_ptr<File> LoadedExtent::open(Folder& folder) const {
   auto file = folder.open(name_of(extent_.file), Open::kRead);
   if (!file) throw_damage(folder, missing(extent_.file));
-  if (file->size() < extent_.offset + extent_.bytes) {
-    throw_damage(folder, {name_of(extent_.file), file->size(), "the file is cut short"});
-  }
+  return file;
+}
+
+Request LoadedExtent::request(std::shared_ptr<File> segment) const {
   const std::uint64_t from = block_floor(extent_.offset);
-  return {Request::Kind::kRead, std::move(file), from,
+  return {Request::Kind::kRead, std::move(segment), from,
           buffer_->first(block_ceiling(extent_.offset + extent_.bytes) - from)};
 }
 
@@ -36,7 +37,10 @@ void LoadedExtent::parse(const Folder& folder, std::uint64_t identity) {
 }
 
 void LoadedExtent::load(Folder& folder, std::uint64_t identity) {
-  const Request read = request(folder);
+  const Request read = request(open(folder));
+  if (read.file->size() < extent_.offset + extent_.bytes) {
+    throw_damage(folder, {name_of(extent_.file), read.file->size(), "the file is cut short"});
+  }
   read.file->read(read.offset, read.bytes);
   parse(folder, identity);
 }

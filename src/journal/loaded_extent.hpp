@@ -10,11 +10,12 @@ class LoadedExtent {
  public:
   LoadedExtent(const Extent& extent, BufferPool& pool) : extent_{extent}, buffer_{pool.take(extent.bytes)} {}
 
-  /// Opens the segment, and says what to read from it.
-  Request request(Folder& folder) const;
+  std::shared_ptr<File> open(Folder& folder) const;
+  /// What to read from its segment.
+  Request request(std::shared_ptr<File> segment) const;
   /// Checks what was read.
   void parse(const Folder& folder, std::uint64_t identity);
-  /// Both steps, blocking.
+  /// All three steps, blocking.
   void load(Folder& folder, std::uint64_t identity);
 
   bool is_parsed() const { return !offsets_.empty(); }

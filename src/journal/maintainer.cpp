@@ -180,10 +180,12 @@ void Maintainer::finish() {
   for (const Extent& extent : catalog_.extents) {
     if (std::ranges::binary_search(removed, extent.file)) tail_.forget_up_to(extent.messages.last_id);
   }
+  for (const Segment& segment : catalog_.segments) {
+    if (std::ranges::binary_search(removed, segment.file)) spares_.retire(segment.file, segment.file_bytes);
+  }
+  for (const FileId file : std::exchange(unlisted_, {})) spares_.retire(file, 0);
   round->apply_to(catalog_);
   cache_.forget_recent();
-  for (const FileId file : removed) spares_.retire(file);
-  for (const FileId file : std::exchange(unlisted_, {})) spares_.retire(file);
 }
 
 std::uint64_t Maintainer::file_bytes() const {

@@ -88,6 +88,7 @@ Spares::Spares(Disk& disk, const Options& options, FileId current, std::span<con
 std::uint64_t Spares::bytes() const {
   std::uint64_t total = 0;
   for (const Spare& spare : ready_) total += spare.bytes;
+  for (const Spare& old : retired_) total += old.bytes;
   return total;
 }
 
@@ -106,7 +107,14 @@ Spare Spares::take() {
 
 bool Spares::is_short() const { return ready_.size() < kWantedSpares || must_grow(); }
 
-bool Spares::pump(Instant now) {
+bool Spares::pump(Instant now, Instant read_at) {
+  // Where freed blocks are discarded, removing what a reader has drained can halve its speed. So that waits a
+  // little for the reading to end. Meanwhile new segments are made of these, so the journal takes no more
+  // space.
+  constexpr Duration kReadingGap = std::chrono::milliseconds{100};
+  constexpr Duration kLongestWait = std::chrono::seconds{5};
+  retired_since_ = has_retired() ? std::min(retired_since_, now) : kNever;
+  remove_at_ = has_retired() ? std::min(read_at + kReadingGap, retired_since_ + kLongestWait) : Instant{};
   if (now >= measure_at_) measure(now);
   if (!failure_.empty() && !busy_ && retry_at_ == kNever) retry_at_ = now + kSpareRetryDelay;
   if (now < next_deadline()) return false;
@@ -120,7 +128,7 @@ void Spares::hurry() {
 
 Instant Spares::next_deadline() const {
   if (busy_) return kNever;
-  if (has_retired()) return Instant{};
+  if (has_retired()) return is_short() || is_disk_filling_ || !failure_.empty() ? Instant{} : remove_at_;
   if (!failure_.empty()) return retry_at_ == kNever ? Instant{} : retry_at_;
   return is_short() ? Instant{} : kNever;
 }
@@ -135,7 +143,7 @@ void Spares::start() {
             .may_add = ready_.size() < (failure_.empty() ? kMaxSpares : kWantedSpares),
             .must_add = ready_.size() < kWantedSpares};
     if (has_retired()) {
-      job->retired = retired_.front();
+      job->retired = retired_.front().id;
       retired_.pop_front();
     }
   }
@@ -188,8 +196,8 @@ void Spares::measure(Instant now) {
 void Spares::watch(const Space& space) {
   if (space.total_bytes == 0) return;
   const double used = 1 - static_cast<double>(space.free_bytes) / static_cast<double>(space.total_bytes);
-  if (used < 0.80) warned_ = false;
-  if (used < 0.85 || std::exchange(warned_, true)) return;
+  if (used < 0.80) is_disk_filling_ = false;
+  if (used < 0.85 || std::exchange(is_disk_filling_, true)) return;
   options_.log(Severity::kWarning,
                fmt::format("the disk that holds {} is {:.0f}% full: free some space, or sends will fail",
                            printable(disk_.folder().path()), 100 * used));

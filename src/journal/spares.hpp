@@ -36,9 +36,10 @@ class Spares {
   bool offer(std::uint64_t bytes);
   Spare take();
   /// No checkpoint lists `file` any more.
-  void retire(FileId file) { retired_.push_back(file); }
+  void retire(FileId file, std::uint64_t bytes) { retired_.push_back({.id = file, .bytes = bytes}); }
 
-  bool pump(Instant now);
+  /// `read_at` is when the disk was last asked for a backlog.
+  bool pump(Instant now, Instant read_at);
   /// The same, for a caller about to block: retries a failure at once.
   void hurry();
   Instant next_deadline() const;
@@ -61,14 +62,16 @@ class Spares {
   Disk& disk_;
   const Options& options_;
   std::deque<Spare> ready_;
-  std::deque<FileId> retired_;
+  std::deque<Spare> retired_;  // None is open.
+  Instant retired_since_ = kNever;
+  Instant remove_at_{};
   FileId next_;
   std::uint64_t wanted_bytes_ = 0;
   bool busy_ = false;
   Instant retry_at_ = kNever;
   std::string failure_;
   Instant measure_at_{};
-  bool warned_ = false;
+  bool is_disk_filling_ = false;
 };
 
 }  // namespace tuowei2::journal

@@ -112,6 +112,36 @@ TEST_F(Reading, a_backlog_drained_in_order_is_never_rewritten_and_frees_its_disk
   EXPECT_LE(list_segments(disk.folder()).size(), rig.options.keep_segments + Spares::kReserve + 2);
 }
 
+TEST_F(Reading, drained_segments_stay_while_a_reader_needs_the_disk_but_not_for_long) {
+  using namespace std::chrono_literals;
+  send_many(4000);
+  rig.settle();
+  const std::size_t files = list_segments(disk.folder()).size();
+  const std::uint64_t bytes = rig->snapshot().bytes;
+  MessageId next = 1;
+  const auto read_on = [&](int messages, Duration each) {
+    for (; messages > 0; --messages) {
+      ASSERT_TRUE(is_intact(*rig.read(next).message));
+      rig.ack(next++);
+      rig.now.steady += each;
+      rig.turn();
+    }
+  };
+  read_on(2000, 0s);
+  rig.checkpoint();
+  read_on(200, 0s);
+  EXPECT_LT(rig->snapshot().segments, files * 2 / 3);
+  EXPECT_GE(list_segments(disk.folder()).size(), files);
+  EXPECT_GE(rig->snapshot().bytes, bytes);
+
+  rig.takes_checkpoints = false;
+  read_on(1300, 500us);
+  EXPECT_GE(list_segments(disk.folder()).size(), files);
+  rig.now.steady += 5s;
+  read_on(200, 0s);
+  EXPECT_LT(list_segments(disk.folder()).size(), files * 2 / 3);
+}
+
 TEST_F(Reading, many_small_live_messages_do_not_pin_the_large_settled_ones_between_them) {
   for (int round = 0; round < 150; ++round) {
     send_many(5, 48);
