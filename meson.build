@@ -9,7 +9,7 @@ cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wno-missing-field-initializers', '-fvisibility=hidden', '-fvisibility-inlines-hidden',
   '-DTUOWEI2_VERSION="@0@"'.format(meson.project_version()), language: 'cpp')
 if host_machine.cpu_family() == 'x86_64'
-  add_project_arguments('-mprfchw', language: 'cpp')
+  add_project_arguments('-mprfchw', '-mpopcnt', language: 'cpp')
 endif
 
 if get_option('b_sanitize') == 'thread'

@@ -57,10 +57,17 @@ template <Intent kIntent, std::size_t kAheadBytes>
   std::size_t passed = 0;
   do {
     passed += kStepBytes;
+#pragma GCC unroll 4
     for (std::size_t line = 0; line < kStepBytes; line += kCacheLineBytes)
       __builtin_prefetch(end + kAheadBytes - passed + line, kIntent == Intent::kWrite ? 1 : 0);
     asm volatile("");  // Otherwise g++ sees a loop with no effect, and deletes it.
   } while (passed < bytes && passed < kAheadBytes);
+}
+
+/// The same, for one who takes steps of up to a line.
+template <Intent kIntent, std::size_t kAheadBytes>
+[[gnu::always_inline]] inline void prefetch_line_ahead(const void* place) {
+  __builtin_prefetch(static_cast<const std::byte*>(place) + kAheadBytes, kIntent == Intent::kWrite ? 1 : 0);
 }
 
 /// Atomic access to a word that another process may touch.

@@ -110,7 +110,7 @@ class RingWriter {
   /// The same, for frames of up to a line.
   template <std::size_t kAheadBytes>
   [[gnu::always_inline]] void prefetch_line() const {
-    __builtin_prefetch(memory_.at(position_) + kAheadBytes, 1);
+    prefetch_line_ahead<Intent::kWrite, kAheadBytes>(memory_.at(position_));
   }
 
   std::uint64_t position() const { return position_; }

@@ -108,6 +108,7 @@ bool Group::may_dispatch() const {
   }
 
   Flight& flight = instance.flights[ticket];
+  flight.prefetch_later();
   flight.id = message.id();
   flight.key = key;
   flight.bytes = message.header().record_bytes;

@@ -107,6 +107,7 @@ void Group::on_ack(Instance& instance, Flight& flight, std::string_view reply) {
     if (flight == nullptr || flight->state != Flight::State::kHandedOver || !flight->is_head ||
         flight->awaited || flight->sample_weight != 0)
       break;
+    flight->prefetch_later();
     if (!unsettled.has(flight->id)) [[unlikely]] {
       unsettled = ledger_.unsettled.word_of(flight->id);
       if (!unsettled.has(flight->id)) break;

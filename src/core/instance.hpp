@@ -27,6 +27,11 @@ struct alignas(layout::kCacheLineBytes) Flight {
   bool alone = false;
   bool slow = false;  // Nothing more is handed over behind it.
   bool timed_out = false;
+
+  /// Flights are used in rotation. With many instances each walk is too short for the processor to notice.
+  [[gnu::always_inline]] void prefetch_later() const {
+    layout::prefetch_line_ahead<layout::Intent::kWrite, 16 * sizeof(Flight)>(this);
+  }
 };
 
 /// How many unstarted deliveries an instance may hold: what its handlers finish in about 10 ms.

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "model/id_block.hpp"
+#include "shm_layout/frame.hpp"
 
 namespace tuowei2 {
 
@@ -21,8 +22,12 @@ class IdSet {
 
   /// False if it was there already.
   bool insert(MessageId id) {
-    if (words_.empty() || words_.back().index != id / 64) [[unlikely]]
-      return insert_elsewhere(id);
+    if (words_.empty() || words_.back().index != id / 64) {
+      if (!may_append_word(id / 64)) [[unlikely]]
+        return insert_elsewhere(id);
+      words_.push_back({id / 64, 0});
+      layout::prefetch_line_ahead<layout::Intent::kWrite, 128>(&words_.back());
+    }
     return set(words_.back(), id);
   }
 
@@ -79,6 +84,11 @@ class IdSet {
     word.bits |= bit(id);
     size_ += added ? 1 : 0;
     return added;
+  }
+
+  /// With a thin share of the traffic, nearly every id starts a word.
+  bool may_append_word(std::uint64_t index) const {
+    return !words_.empty() && words_.back().index < index && words_.size() <= pack_above_ && blocks_.empty();
   }
 
   /// Moves `hint` to the first word at or after `index`, which no block covers then. False if there is none.
