@@ -25,6 +25,14 @@ inline void relax() {
 #endif
 }
 
+/// Between two looks at a word. Like relax() it keeps the processor from running ahead with loads that it
+/// would have to undo when the word changes, but it takes far less time.
+inline void finish_loads() {
+#if defined(__x86_64__)
+  __builtin_ia32_lfence();
+#endif
+}
+
 /// Sleeps while `word` is `expected`, until `deadline` or kNever. May return early. Works across processes.
 void futex_wait(const std::uint32_t& word, std::uint32_t expected, Instant deadline);
 /// The same, but a wake of `zero`, a word that stays 0, also ends it. True if one did, which before

@@ -80,7 +80,7 @@ void Stream::skip_to_newest() {
 }
 
 std::size_t Stream::end_run(const layout::DirectRun& run) {
-  reach_bytes_ = std::min<std::size_t>(run.next - run_start_, layout::kCacheLineBytes);
+  reach_bytes_ = std::clamp<std::ptrdiff_t>(run.next - run_start_ - 1, 0, layout::kCacheLineBytes);
   const std::size_t count = run.sequence - sequence_;
   position_ += static_cast<std::size_t>(run.next - run_start_);
   sequence_ = run.sequence;

@@ -80,7 +80,7 @@ class Stream {
   std::uint64_t position_ = 0;
   std::uint64_t sequence_ = 0;
   std::uint64_t missed_ = 0;
-  std::size_t reach_bytes_ = 0;  // Of the last run, up to a cache line.
+  std::size_t reach_bytes_ = 0;  // To the last byte of the last run, up to a cache line.
   const std::byte* run_start_ = nullptr;
   bool run_has_frame_ = false;
   bool seated_ = false;

@@ -11,7 +11,10 @@ namespace {
 
 /// About a microsecond's worth, shared among the streams.
 constexpr std::size_t kLooksForFrames = 512;
-constexpr std::size_t kEagerLooks = 1024;
+constexpr std::size_t kEagerLooks = 128;
+/// Until a core that shares our cache would have answered. One further off gets the line sooner if we ask
+/// less often.
+constexpr std::size_t kQuickLooks = 16;
 /// From about one microsecond to about ten.
 constexpr std::uint32_t kFewestPauses = 64;
 constexpr std::uint32_t kMostPauses = 512;
@@ -169,9 +172,12 @@ std::size_t Subscriber::wait_and_read(RunHandler handler, std::size_t max, Durat
     const bool noticed = (in_flux_ || changed_.load(std::memory_order_relaxed)) && follow_changes();
     std::size_t count = read_streams(handler, max, release);
     // A frame that comes at once, as an answer does, is spared the way back out of the sleeper.
-    for (std::size_t looks = timeout == Duration{} || noticed ? 0 : kEagerLooks / (1 + streams_.size());
-         looks != 0 && count == 0; --looks)
+    const std::size_t eager_looks =
+        timeout == Duration{} || noticed ? 0 : kEagerLooks / (1 + streams_.size());
+    for (std::size_t look = 0; look < eager_looks && count == 0; ++look) {
+      look < kQuickLooks ? os::finish_loads() : os::relax();
       count = read_streams(handler, max, release);
+    }
     if (count != 0) sleeper_.get_up();
     const bool interrupted = interrupted_.load(std::memory_order_relaxed) && interrupted_.exchange(false);
     if (count != 0 || noticed || interrupted || max == 0 || timeout == Duration{} || closed_) return count;
