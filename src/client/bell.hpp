@@ -17,6 +17,10 @@ struct Bells {
   layout::ChannelHeader& header;
   const std::uint32_t* heralds;
 
+  /// Read it before looking for work, and give it to sleep().
+  std::uint32_t rings() const { return layout::shared(header.bell).load(); }
+  void ring() const { ring_bell(header.bell); }
+
   /// True if a herald ended it.
   bool sleep(std::uint32_t rings, Instant deadline) const {
     const layout::Herald herald = layout::shared(header.herald).load(std::memory_order_relaxed);
@@ -72,7 +76,7 @@ bool wait_on_channel(Bells bells, os::Idle idle, Instant deadline, Step step) {
       if (bells.sleep(rings, pause)) spinner.take_herald();
       armed = 0;
     } else {
-      rings = layout::shared(bells.header.bell).load();
+      rings = bells.rings();
       layout::shared(bells.header.client_waiting).fetch_or(wanted);
       armed = wanted;
     }

@@ -2,8 +2,8 @@
 
 #include <mutex>
 #include <optional>
-#include <utility>
 
+#include "model/line_quota.hpp"
 #include "model/types.hpp"
 
 namespace tuowei2::client {
@@ -19,26 +19,21 @@ class LogLimit {
     const std::lock_guard lock{mutex_};
     if (now >= period_ends_) {
       period_ends_ = now + kPeriod;
-      written_ = 0;
+      quota_.begin_period();
     }
-    if (written_ == kLines) {
-      ++omitted_;
-      return std::nullopt;
-    }
-    ++written_;
-    return std::exchange(omitted_, 0);
+    if (!quota_.admit(kLines)) return std::nullopt;
+    return quota_.take_omitted();
   }
 
   std::uint64_t take_omitted() {
     const std::lock_guard lock{mutex_};
-    return std::exchange(omitted_, 0);
+    return quota_.take_omitted();
   }
 
  private:
   std::mutex mutex_;
   Instant period_ends_{};
-  std::uint32_t written_ = 0;
-  std::uint64_t omitted_ = 0;
+  LineQuota quota_;
 };
 
 }  // namespace tuowei2::client

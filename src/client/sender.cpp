@@ -203,7 +203,7 @@ void Sender::end(const Error& cause) {
     if (!outbox_) return;
     outbox_->collect();
   }
-  ring_bell(header_->bell);
+  link_.bells().ring();
 }
 
 void Sender::on_attached(const ChannelMemory& memory, const control::Attached& answer) {
@@ -213,12 +213,11 @@ void Sender::on_attached(const ChannelMemory& memory, const control::Attached& a
     if (outbox_) {
       outbox_->resume(answer.max_payload_bytes);
     } else {
-      header_ = &layout::ChannelShape::header(memory.base);
       outbox_.emplace(memory, seed);
       open_ = !closing_;
     }
   }
-  ring_bell(header_->bell);  // The old supervisor may have died owing a wake.
+  link_.bells().ring();  // The old supervisor may have died owing a wake.
 }
 
 void Sender::on_refused(const Error& refusal) {

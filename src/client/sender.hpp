@@ -79,7 +79,6 @@ class Sender final : public std::enable_shared_from_this<Sender>, Link::Owner {
   BiasedLock lock_;
   bool open_ = false;  // Attached at least once, and neither closing nor refused.
   std::optional<Outbox> outbox_;
-  layout::ChannelHeader* header_ = nullptr;
   std::optional<Error> failure_;  // Why no answer will come any more.
   bool closing_ = false;
   std::size_t refusals_logged_ = 0;

@@ -37,7 +37,7 @@ void Sender::send_async(const tuowei2_message& message, std::unique_ptr<Async> s
     if (open_) put();
   }
   if (send) put_waiting(patience, put);
-  if (ring) ring_bell(header_->bell);
+  if (ring) link_.bells().ring();
 }
 
 void Sender::start_callback_thread() {
@@ -64,14 +64,14 @@ void Sender::run_callbacks() {
     const bool awaited = callbacks_owed_ >= kMostCallbacksOwed || awaiting_callbacks_;
     callbacks_owed_ -= done.size();
     lock.unlock();
-    if (awaited) ring_bell(header_->bell);
+    if (awaited) link_.bells().ring();
   }
 }
 
 /// Empty once there will be no more.
 std::vector<Tracked*> Sender::await_callbacks() {
   for (;;) {
-    const std::uint32_t rings = layout::shared(header_->bell).load();
+    const std::uint32_t rings = link_.bells().rings();
     const Instant now = os::steady_now();
     std::unique_lock lock{lock_};
     for (const auto& [deadline, send] : timers_) {
@@ -86,7 +86,7 @@ std::vector<Tracked*> Sender::await_callbacks() {
     if (timers_.empty()) {
       callbacks_wake_at_.reset();
       lock.unlock();
-      os::futex_wait(header_->bell, rings, kNever);
+      os::futex_wait(link_.bells().header.bell, rings, kNever);  // No herald concerns it.
     } else {
       const Instant wake_at = *(callbacks_wake_at_ = timers_.begin()->first);
       lock.unlock();

@@ -130,12 +130,12 @@ class UringDisk final : public RealDisk {
   }
 
  private:
-  struct Flight {
+  struct Operation {
     Request request;
-    unsigned flags;
+    bool is_retry;
   };
 
-  void queue(Request request, unsigned flags = 0) {
+  void queue(Request request, bool is_retry = false) {
     io_uring_sqe* entry = ::io_uring_get_sqe(ring_.get());
     const int fd = descriptor_of(*request.file);
     const auto size = static_cast<unsigned>(request.bytes.size());
@@ -149,9 +149,9 @@ class UringDisk final : public RealDisk {
       case Request::Kind::kSync:
         ::io_uring_prep_fsync(entry, fd, IORING_FSYNC_DATASYNC);
     }
-    ::io_uring_sqe_set_flags(entry, flags);
-    ::io_uring_sqe_set_data(entry,
-                            queued_.emplace_back(std::make_unique<Flight>(std::move(request), flags)).get());
+    ::io_uring_sqe_set_flags(entry, is_retry ? IOSQE_ASYNC : 0);
+    ::io_uring_sqe_set_data(
+        entry, queued_.emplace_back(std::make_unique<Operation>(std::move(request), is_retry)).get());
   }
 
   void submit() {
@@ -166,11 +166,11 @@ class UringDisk final : public RealDisk {
     }
   }
 
-  std::unique_ptr<Flight> take(io_uring_cqe* completion) {
-    std::unique_ptr<Flight> flight{static_cast<Flight*>(::io_uring_cqe_get_data(completion))};
+  std::unique_ptr<Operation> take(io_uring_cqe* completion) {
+    std::unique_ptr<Operation> operation{static_cast<Operation*>(::io_uring_cqe_get_data(completion))};
     ::io_uring_cqe_seen(ring_.get(), completion);
     --in_flight_;
-    return flight;
+    return operation;
   }
 
   bool has_requests() const override { return in_flight_ != 0; }
@@ -180,11 +180,11 @@ class UringDisk final : public RealDisk {
     for (io_uring_cqe* completion = nullptr;
          in_flight_ != 0 && ::io_uring_peek_cqe(ring_.get(), &completion) == 0;) {
       const int result = completion->res;
-      auto [request, flags] = std::move(*take(completion));
+      auto [request, is_retry] = std::move(*take(completion));
       // The kernel first tries without blocking, and cannot always try again by itself. Its workers may
       // block.
-      if ((result == -EAGAIN || result == -EINTR) && request.kind == Request::Kind::kWrite && flags == 0) {
-        queue(std::move(request), IOSQE_ASYNC);
+      if ((result == -EAGAIN || result == -EINTR) && request.kind == Request::Kind::kWrite && !is_retry) {
+        queue(std::move(request), true);
         submit();
         continue;
       }
@@ -202,7 +202,7 @@ class UringDisk final : public RealDisk {
   }
 
   Uring ring_;
-  std::deque<std::unique_ptr<Flight>> queued_;
+  std::deque<std::unique_ptr<Operation>> queued_;
   std::size_t in_flight_ = 0;
 };
 

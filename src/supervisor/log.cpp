@@ -131,8 +131,7 @@ control::LogState Log::change(const control::SetLog& request) {
 bool Log::is_allowed(std::size_t kind) {
   constexpr std::uint32_t kLinesPerSecond = 20;
   if (level_ > LogLevel::kWarn) return false;
-  if (follows_every_message || ++allowances_[kind].written <= kLinesPerSecond) return true;
-  ++allowances_[kind].omitted;
+  if (follows_every_message || quotas_[kind].admit(kLinesPerSecond)) return true;
   has_omitted_ = true;
   return false;
 }
@@ -156,12 +155,12 @@ void Log::keep_time(Instant now) {
   if (now < second_ends_) return;
   second_ends_ = now + std::chrono::seconds{1};
   has_omitted_ = false;
-  for (std::size_t step = 0; step < allowances_.size(); ++step) {
-    const Allowance last = std::exchange(allowances_[step], {});
-    if (last.omitted == 0) continue;
+  for (std::size_t step = 0; step < quotas_.size(); ++step) {
+    quotas_[step].begin_period();
+    const std::uint64_t omitted = quotas_[step].take_omitted();
+    if (omitted == 0) continue;
     const std::string_view stage = step == kWarnings ? "SUPERVISOR" : kStepWords[step].stage;
-    writer_->write("WARN",
-                   fmt::format("[{}] omitted {} like these", stage, counted(last.omitted, "more line")));
+    writer_->write("WARN", fmt::format("[{}] omitted {} like these", stage, counted(omitted, "more line")));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "control/admin.hpp"
 #include "core/ports.hpp"
+#include "model/line_quota.hpp"
 
 namespace tuowei2::supervisor {
 
@@ -39,19 +40,14 @@ class Log final : public core::Observer {
  private:
   class Writer;
 
-  struct Allowance {
-    std::uint32_t written = 0;
-    std::uint64_t omitted = 0;
-  };
-
-  /// The kinds of line that have an allowance are the steps, and then this.
+  /// The kinds of line that have a quota are the steps, and then this.
   static constexpr std::size_t kWarnings = static_cast<std::size_t>(core::Step::kRefused) + 1;
   bool is_allowed(std::size_t kind);
 
   std::atomic<config::LogLevel> level_;
   bool log_messages_;
   core::Store* store_ = nullptr;
-  std::array<Allowance, kWarnings + 1> allowances_{};
+  std::array<LineQuota, kWarnings + 1> quotas_{};
   Instant second_ends_{};
   bool has_omitted_ = false;
   std::unique_ptr<Writer> writer_;

@@ -151,11 +151,7 @@ TEST_F(Cli, a_seek_counts_what_it_skips_and_what_it_adds) {
 }
 
 TEST_F(Cli, a_long_redrive_is_refused_or_counted_as_a_short_one_is) {
-  std::string lines;
-  for (int count = 0; count < 3000; ++count)
-    lines += R"({"event": "job.new"})"
-             "\n";
-  succeed({"send", "--jsonl", "-"}, lines);
+  send_empty(3000);
   succeed({"group", "set", "work", "--add-event", "other", "--remove-event", "job.*"});
   EXPECT_THAT(fail({"dead", "purge", "work"}), HasSubstr("loses 3000 dead letters"));
   succeed({"group", "set", "work", "--add-event", "job.*"});

@@ -57,6 +57,13 @@ class Cli : public testing::Test {
         .at("messageId");
   }
 
+  /// With no key either.
+  void send_empty(std::size_t count) const {
+    std::string lines;
+    while (count-- > 0) lines += "{\"event\": \"job.new\"}\n";
+    succeed({"send", "--jsonl", "-"}, lines);
+  }
+
   std::string consume(std::size_t count, const Command& more = {}) const {
     Command arguments{"consume", "--group", "work", "--count", std::to_string(count)};
     arguments.insert(arguments.end(), more.begin(), more.end());

@@ -164,11 +164,7 @@ TEST_F(Cli, a_line_that_cannot_be_written_is_not_acked) {
 }
 
 TEST_F(Cli, a_broken_output_costs_only_the_running_command_an_attempt) {
-  std::string lines;
-  for (int i = 0; i < 100; ++i)
-    lines += R"({"event": "job.new"})"
-             "\n";
-  succeed({"send", "--jsonl", "-"}, lines);
+  send_empty(100);
   const Finished finished =
       supervisor_.cli({"consume", "--group", "work", "--exec", "true"},
                       {.prepare = [] { dup2(open("/dev/full", O_WRONLY), STDOUT_FILENO); }});
