@@ -82,6 +82,7 @@ bool Cache::pass_entries_before(const Extent& extent) {
 
 void Cache::note_use(Entry& entry, std::span<const Extent> from, Wait wait) {
   entry.used = now_;
+  if (entry.state == State::kPassed) followed_at_ = now_;
   const bool is_in_order = pass_entries_before(from[0]);
   // Those who follow in another's wake leave no mark, so that together they count as one reader.
   if (entry.state >= State::kAhead) {
@@ -132,8 +133,8 @@ void Cache::read_ahead(std::span<const Extent> from) {
     if (extent.messages.first_id >= tail_.first_id() && extent.position + extent.bytes > tail_.durable())
       return;
     if (entry_for(extent) == nullptr) {
-      // New memory is slow to come by, and a lone reader has no use for what it has passed.
-      if (depth == kReadAheadExtents) evict_one(Worth::kSpent);
+      // New memory is slow to come by, and what a reader has passed is of use only to one who follows.
+      if (depth == kReadAheadExtents && followed_at_ + kLeftAlone < now_) evict_one(Worth::kSpent);
       if (admit(extent, State::kAhead, Wait::kNo) == nullptr) return;
     }
     ahead_bytes += std::max(extent.bytes, extent_bytes_);

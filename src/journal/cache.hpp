@@ -89,6 +89,7 @@ class Cache {
   std::uint64_t bytes_ = 0;
   Instant now_{};  // Rises with every pump, so that it also tells the turns apart.
   Instant read_at_{};
+  Instant followed_at_{};
   Instant sweep_at_{};
   bool turned_away_ = false;
   bool has_new_room_ = false;

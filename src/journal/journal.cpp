@@ -109,6 +109,7 @@ void Journal::sync_blocking() {
 void Journal::close() {
   if (std::exchange(closed_, true)) return;
   sync_blocking();
+  spares_->drain();
   // A batch of its own, so that it vouches for the sync of all the others.
   if (!can_open(sizeof(BatchHeader), Use::kChanges)) return;
   open_batch(sizeof(BatchHeader));

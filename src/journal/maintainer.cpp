@@ -180,10 +180,13 @@ void Maintainer::finish() {
   for (const Extent& extent : catalog_.extents) {
     if (std::ranges::binary_search(removed, extent.file)) tail_.forget_up_to(extent.messages.last_id);
   }
+  // Packing has taken space, or has failed for want of it.
+  const auto removal = has_packed || !problem.empty() ? Spares::Removal::kAtOnce : Spares::Removal::kMayWait;
   for (const Segment& segment : catalog_.segments) {
-    if (std::ranges::binary_search(removed, segment.file)) spares_.retire(segment.file, segment.file_bytes);
+    if (std::ranges::binary_search(removed, segment.file))
+      spares_.retire(segment.file, segment.file_bytes, removal);
   }
-  for (const FileId file : std::exchange(unlisted_, {})) spares_.retire(file, 0);
+  for (const FileId file : std::exchange(unlisted_, {})) spares_.retire(file, 0, Spares::Removal::kAtOnce);
   round->apply_to(catalog_);
   cache_.forget_recent();
 }

@@ -16,7 +16,7 @@ struct Recovered {
   /// A batch must be durable before any id is given out, or a power cut could bring that id round again.
   bool needs_opening_batch = false;
   std::vector<FileId> spares;
-  std::vector<FileId> unlisted;  // Left over from maintenance that was cut short.
+  std::vector<FileId> unlisted;  // Left over from maintenance that a crash cut short.
   FileId next_packed = kPacked + 1;
 };
 

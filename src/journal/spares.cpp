@@ -88,7 +88,7 @@ Spares::Spares(Disk& disk, const Options& options, FileId current, std::span<con
 std::uint64_t Spares::bytes() const {
   std::uint64_t total = 0;
   for (const Spare& spare : ready_) total += spare.bytes;
-  for (const Spare& old : retired_) total += old.bytes;
+  for (const Retired& old : retired_) total += old.bytes;
   return total;
 }
 
@@ -107,10 +107,19 @@ Spare Spares::take() {
 
 bool Spares::is_short() const { return ready_.size() < kWantedSpares || must_grow(); }
 
+void Spares::retire(FileId file, std::uint64_t bytes, Removal removal) {
+  // Only one that can become the next spare, or the journal would grow while it waits.
+  if (removal == Removal::kMayWait && bytes == Sizes{options_.segment_bytes}.segment)
+    return retired_.push_back({file, bytes, removal});
+  retired_.push_front({file, bytes, Removal::kAtOnce});
+}
+
+bool Spares::may_put_off_removal() const {
+  return retired_.front().removal == Removal::kMayWait && ready_.size() >= kMaxSpares && !must_grow() &&
+         !is_disk_filling_ && failure_.empty();
+}
+
 bool Spares::pump(Instant now, Instant read_at) {
-  // Where freed blocks are discarded, removing what a reader has drained can halve its speed. So that waits a
-  // little for the reading to end. Meanwhile new segments are made of these, so the journal takes no more
-  // space.
   constexpr Duration kReadingGap = std::chrono::milliseconds{100};
   constexpr Duration kLongestWait = std::chrono::seconds{5};
   retired_since_ = has_retired() ? std::min(retired_since_, now) : kNever;
@@ -126,9 +135,16 @@ void Spares::hurry() {
   if (!busy_ && (is_short() || has_retired())) start();
 }
 
+void Spares::drain() {
+  while (has_retired() || busy_) {
+    if (!busy_) start();
+    disk_.wait();
+  }
+}
+
 Instant Spares::next_deadline() const {
   if (busy_) return kNever;
-  if (has_retired()) return is_short() || is_disk_filling_ || !failure_.empty() ? Instant{} : remove_at_;
+  if (has_retired()) return may_put_off_removal() ? remove_at_ : Instant{};
   if (!failure_.empty()) return retry_at_ == kNever ? Instant{} : retry_at_;
   return is_short() ? Instant{} : kNever;
 }
@@ -143,7 +159,7 @@ void Spares::start() {
             .may_add = ready_.size() < (failure_.empty() ? kMaxSpares : kWantedSpares),
             .must_add = ready_.size() < kWantedSpares};
     if (has_retired()) {
-      job->retired = retired_.front().id;
+      job->retired = retired_.front().file;
       retired_.pop_front();
     }
   }

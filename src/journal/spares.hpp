@@ -26,6 +26,10 @@ class Spares {
   /// other, so that no drain is too slow or too long for them.
   static constexpr std::size_t kReserve = 2;
 
+  /// Where freed blocks are discarded, removing what a reader has drained can halve its speed. So that may
+  /// wait a little for the reading to end.
+  enum class Removal : std::uint8_t { kAtOnce, kMayWait };
+
   Spares(Disk& disk, const Options& options, FileId current, std::span<const FileId> existing);
 
   std::size_t count() const { return ready_.size(); }
@@ -36,12 +40,14 @@ class Spares {
   bool offer(std::uint64_t bytes);
   Spare take();
   /// No checkpoint lists `file` any more.
-  void retire(FileId file, std::uint64_t bytes) { retired_.push_back({.id = file, .bytes = bytes}); }
+  void retire(FileId file, std::uint64_t bytes, Removal removal);
 
   /// `read_at` is when the disk was last asked for a backlog.
   bool pump(Instant now, Instant read_at);
   /// The same, for a caller about to block: retries a failure at once.
   void hurry();
+  /// Disposes of all that is retired, blocking.
+  void drain();
   Instant next_deadline() const;
 
   bool is_busy() const { return busy_; }
@@ -51,9 +57,15 @@ class Spares {
 
  private:
   struct Job;
+  struct Retired {
+    FileId file;
+    std::uint64_t bytes;
+    Removal removal;
+  };
 
   bool must_grow() const { return !ready_.empty() && ready_.front().bytes < wanted_bytes_; }
   bool is_short() const;
+  bool may_put_off_removal() const;
   void start();
   void finish(Job& job);
   void measure(Instant now);
@@ -62,7 +74,7 @@ class Spares {
   Disk& disk_;
   const Options& options_;
   std::deque<Spare> ready_;
-  std::deque<Spare> retired_;  // None is open.
+  std::deque<Retired> retired_;  // Those that may wait come last.
   Instant retired_since_ = kNever;
   Instant remove_at_{};
   FileId next_;

@@ -6,26 +6,49 @@
 namespace tuowei2::journal {
 namespace {
 
-class Caching : public testing::Test, public SimRig {};
+using namespace std::chrono_literals;
 
-/// Wants every twentieth message, and goes as far as it can without waiting. False if it has to.
-bool read_on(Rig& rig, MessageId& id) {
-  while (id < rig->next_id() && !rig->find(id).is_loading()) id += 20;
+/// Wants every twentieth message, and goes on until it must wait or has gone `most_ids` further. True at the
+/// end.
+bool read_on(Rig& rig, MessageId& id, MessageId most_ids = 100'000) {
+  for (const MessageId end = std::min(id + most_ids, rig->next_id()); id < end; id += 20) {
+    const Lookup found = rig->find(id);
+    if (found.is_loading()) break;
+    EXPECT_TRUE(found.message != nullptr && found.message->id == id && is_intact(*found.message)) << id;
+  }
   return id >= rig->next_id();
 }
 
-TEST_F(Caching, scattered_readers_of_a_long_backlog_come_to_share_their_reads) {
-  disk.faults().short_transfer = 0;
-  rig.takes_checkpoints = false;
-  for (int sent = 0; sent < 60'000; ++sent) rig.send(200);
-  const auto bytes_read_by = [&](std::vector<MessageId> readers) {
+class Caching : public testing::Test, public SimRig {
+ protected:
+  /// Returns the bytes that it takes.
+  std::uint64_t store_backlog(int messages) {
+    disk.faults().short_transfer = 0;
+    rig.takes_checkpoints = false;
+    for (int sent = 0; sent < messages; ++sent) rig.send(200);
+    return rig->position();
+  }
+
+  /// Each starts at its id.
+  std::uint64_t bytes_read_by(std::vector<MessageId> readers, MessageId ids_a_turn = 100'000,
+                              Duration turn_time = 0s) {
     rig.settle();
     const std::uint64_t before = disk.counts().read_bytes;
-    for (; std::ranges::min(readers) < rig->next_id(); rig.turn()) {
-      for (MessageId& id : readers) read_on(rig, id);
+    for (int turn = 0; turn < 20'000 && std::ranges::min(readers) < rig->next_id(); ++turn) {
+      for (MessageId& id : readers) read_on(rig, id, ids_a_turn);
+      rig.now.steady += turn_time;
+      rig.turn();
+      most_cached_bytes_ = std::max(most_cached_bytes_, rig->cached_bytes());
     }
+    EXPECT_GE(std::ranges::min(readers), rig->next_id());
     return disk.counts().read_bytes - before;
-  };
+  }
+
+  std::uint64_t most_cached_bytes_ = 0;
+};
+
+TEST_F(Caching, scattered_readers_of_a_long_backlog_come_to_share_their_reads) {
+  store_backlog(60'000);
   const std::uint64_t alone = bytes_read_by({1});
   for (const MessageId gap : {1, 301, 1001}) {
     // Half of them start together, and the first of those must not shake off the others.
@@ -33,6 +56,22 @@ TEST_F(Caching, scattered_readers_of_a_long_backlog_come_to_share_their_reads) {
     for (MessageId reader = 0; reader < 20; ++reader) readers[reader] += reader * 7 % 20 * gap;
     EXPECT_LE(bytes_read_by(readers), 2 * alone) << gap;
   }
+}
+
+TEST_F(Caching, a_reader_some_way_behind_another_uses_its_reads) {
+  disk.faults().delay = 0;
+  store_backlog(30'000);
+  const std::uint64_t alone = bytes_read_by({1}, 20, 10us);
+  for (const MessageId gap : {100, 250, 400})
+    EXPECT_LE(bytes_read_by({1 + gap, 1}, 20, 10us), alone * 11 / 10) << gap;
+}
+
+TEST_F(Caching, a_lone_reader_at_any_pace_reads_each_extent_once_in_part_of_the_cache) {
+  const std::uint64_t stored = store_backlog(10'000);
+  const std::uint64_t quickly = bytes_read_by({1}, 20);
+  EXPECT_LT(quickly, 2 * stored);  // An extent this small is read with nearly as much of its neighbours.
+  EXPECT_EQ(bytes_read_by({1}, 20, 3ms), quickly);
+  EXPECT_LE(most_cached_bytes_, 80 * (Sizes{rig.options.segment_bytes}.extent + kBlockBytes));
 }
 
 TEST(Flood, a_reader_that_has_fallen_behind_gets_back_to_the_tail) {
@@ -52,23 +91,13 @@ TEST(Flood, a_reader_that_has_fallen_behind_gets_back_to_the_tail) {
   EXPECT_LE(waits, 10);
 }
 
-TEST_F(Caching, a_lone_reader_at_any_pace_reads_each_extent_once_in_part_of_the_cache) {
-  using namespace std::chrono_literals;
-  disk.faults().short_transfer = 0;
-  rig.takes_checkpoints = false;
-  for (int sent = 0; sent < 2000; ++sent) rig.send(1000);
-  const auto bytes_read_at = [&](Duration each) {
-    rig.settle();
-    const std::uint64_t before = disk.counts().read_bytes;
-    for (MessageId id = 1; id <= 2000; ++id) {
-      rig.read(id);
-      rig.now.steady += each;
-      rig.turn();
-    }
-    EXPECT_LE(rig->cached_bytes(), 80 * (Sizes{rig.options.segment_bytes}.extent + kBlockBytes));
-    return disk.counts().read_bytes - before;
-  };
-  EXPECT_EQ(bytes_read_at(0ms), bytes_read_at(1ms));
+TEST_F(Caching, an_extent_that_was_read_ahead_in_the_tail_may_grow_before_it_is_wanted) {
+  store_backlog(400);
+  rig.sync();
+  MessageId id = 1;
+  rig.run_until([&] { return read_on(rig, id); });
+  store_backlog(400);
+  rig.expect_live_messages_intact();
 }
 
 TEST_F(Caching, a_segment_that_is_cut_short_under_a_reader_is_named) {

@@ -112,34 +112,69 @@ TEST_F(Reading, a_backlog_drained_in_order_is_never_rewritten_and_frees_its_disk
   EXPECT_LE(list_segments(disk.folder()).size(), rig.options.keep_segments + Spares::kReserve + 2);
 }
 
-TEST_F(Reading, drained_segments_stay_while_a_reader_needs_the_disk_but_not_for_long) {
-  using namespace std::chrono_literals;
-  send_many(4000);
-  rig.settle();
-  const std::size_t files = list_segments(disk.folder()).size();
-  const std::uint64_t bytes = rig->snapshot().bytes;
-  MessageId next = 1;
-  const auto read_on = [&](int messages, Duration each) {
+/// Half of a backlog is drained, a checkpoint has dropped its segments, and the reading goes on.
+class HalfDrained : public Reading {
+ protected:
+  void SetUp() override {
+    send_many(4000);
+    rig.settle();
+    const JournalSnapshot full = rig->snapshot();
+    files_ = list_segments(disk.folder()).size();
+    drain(2000);
+    rig.checkpoint();
+    rig.takes_checkpoints = false;
+    drain(200);
+    ASSERT_LT(rig->snapshot().segments, full.segments * 2 / 3);
+    ASSERT_GE(rig->snapshot().bytes, full.bytes);
+    ASSERT_FALSE(are_removed());
+  }
+
+  void drain(int messages, Duration each = {}) {
     for (; messages > 0; --messages) {
-      ASSERT_TRUE(is_intact(*rig.read(next).message));
-      rig.ack(next++);
+      ASSERT_TRUE(is_intact(*rig.read(next_).message));
+      rig.ack(next_++);
       rig.now.steady += each;
       rig.turn();
     }
-  };
-  read_on(2000, 0s);
-  rig.checkpoint();
-  read_on(200, 0s);
-  EXPECT_LT(rig->snapshot().segments, files * 2 / 3);
-  EXPECT_GE(list_segments(disk.folder()).size(), files);
-  EXPECT_GE(rig->snapshot().bytes, bytes);
+  }
 
-  rig.takes_checkpoints = false;
-  read_on(1300, 500us);
-  EXPECT_GE(list_segments(disk.folder()).size(), files);
-  rig.now.steady += 5s;
-  read_on(200, 0s);
-  EXPECT_LT(list_segments(disk.folder()).size(), files * 2 / 3);
+  bool are_removed() { return list_segments(disk.folder()).size() < files_ * 2 / 3; }
+
+  std::size_t files_ = 0;
+  MessageId next_ = 1;
+};
+
+TEST_F(HalfDrained, the_segments_stay_while_the_reader_needs_the_disk_but_not_for_long) {
+  drain(800, std::chrono::microseconds{500});
+  EXPECT_FALSE(are_removed());
+  rig.now.steady += std::chrono::milliseconds{4500};
+  drain(400, std::chrono::microseconds{500});
+  EXPECT_TRUE(are_removed());
+}
+
+TEST_F(HalfDrained, the_segments_go_soon_after_the_reader_pauses) {
+  const Instant paused = rig.now.steady;
+  rig.run_until([&] { return are_removed(); });
+  EXPECT_LT(rig.now.steady - paused, std::chrono::milliseconds{200});
+}
+
+TEST_F(HalfDrained, new_messages_reuse_the_segments) {
+  const std::size_t before = list_segments(disk.folder()).size();
+  send_many(1000);
+  EXPECT_LE(list_segments(disk.folder()).size(), before);
+}
+
+TEST_F(HalfDrained, a_clean_stop_removes_the_segments) {
+  rig->close();
+  EXPECT_TRUE(are_removed());
+}
+
+TEST_F(HalfDrained, after_a_crash_the_segments_go_and_the_rest_is_whole) {
+  rig.restart();
+  rig.checkpoint();
+  rig.settle();
+  EXPECT_TRUE(are_removed());
+  rig.expect_live_messages_intact();
 }
 
 TEST_F(Reading, many_small_live_messages_do_not_pin_the_large_settled_ones_between_them) {
