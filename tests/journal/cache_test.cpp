@@ -48,6 +48,7 @@ class Caching : public testing::Test, public SimRig {
 };
 
 TEST_F(Caching, scattered_readers_of_a_long_backlog_come_to_share_their_reads) {
+  disk.faults().delay = 0;
   store_backlog(60'000);
   const std::uint64_t alone = bytes_read_by({1});
   for (const MessageId gap : {1, 301, 1001}) {
