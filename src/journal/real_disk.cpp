@@ -117,8 +117,14 @@ class UringDisk final : public RealDisk {
   std::string_view writer_name() const override { return "io_uring"; }
 
   void start(Request request) override {
+    const Request::Kind kind = request.kind;
+    if (kind == Request::Kind::kWrite) unsynced_bytes_ += request.bytes.size();
     queue(std::move(request));
     submit();
+    // In a flood we do not rest, so a worker that woke on this core would leave the disk idle for a time
+    // slice.
+    if (kind != Request::Kind::kRead && unsynced_bytes_ >= kFloodBytes) os::offer_core();
+    if (kind == Request::Kind::kSync) unsynced_bytes_ = 0;
   }
 
   void start_all(std::vector<Request> requests) override {
@@ -130,12 +136,9 @@ class UringDisk final : public RealDisk {
   }
 
  private:
-  struct Operation {
-    Request request;
-    bool is_retry;
-  };
+  static constexpr std::size_t kFloodBytes = std::size_t{1} << 20;
 
-  void queue(Request request, bool is_retry = false) {
+  void queue(Request request) {
     io_uring_sqe* entry = ::io_uring_get_sqe(ring_.get());
     const int fd = descriptor_of(*request.file);
     const auto size = static_cast<unsigned>(request.bytes.size());
@@ -145,20 +148,21 @@ class UringDisk final : public RealDisk {
         break;
       case Request::Kind::kWrite:
         ::io_uring_prep_write(entry, fd, request.bytes.data(), size, request.offset);
+        // Left to a kernel worker, as a sync is. Even a try that must not block can wait many milliseconds
+        // for ext4's lock on the extents of a new file.
+        ::io_uring_sqe_set_flags(entry, IOSQE_ASYNC);
         break;
       case Request::Kind::kSync:
         ::io_uring_prep_fsync(entry, fd, IORING_FSYNC_DATASYNC);
     }
-    ::io_uring_sqe_set_flags(entry, is_retry ? IOSQE_ASYNC : 0);
-    ::io_uring_sqe_set_data(
-        entry, queued_.emplace_back(std::make_unique<Operation>(std::move(request), is_retry)).get());
+    ::io_uring_sqe_set_data(entry, queued_.emplace_back(std::make_unique<Request>(std::move(request))).get());
   }
 
   void submit() {
     while (!queued_.empty()) {
       const int result = ::io_uring_submit(ring_.get());
       if (result < 0 && result != -EINTR && result != -EAGAIN)
-        throw DiskError{"use io_uring on", queued_.front()->request.file->path(), -result};
+        throw DiskError{"use io_uring on", queued_.front()->file->path(), -result};
       for (int taken = 0; taken < result; ++taken, ++in_flight_) {
         std::ignore = queued_.front().release();
         queued_.pop_front();
@@ -166,11 +170,11 @@ class UringDisk final : public RealDisk {
     }
   }
 
-  std::unique_ptr<Operation> take(io_uring_cqe* completion) {
-    std::unique_ptr<Operation> operation{static_cast<Operation*>(::io_uring_cqe_get_data(completion))};
+  std::unique_ptr<Request> take(io_uring_cqe* completion) {
+    std::unique_ptr<Request> request{static_cast<Request*>(::io_uring_cqe_get_data(completion))};
     ::io_uring_cqe_seen(ring_.get(), completion);
     --in_flight_;
-    return operation;
+    return request;
   }
 
   bool has_requests() const override { return in_flight_ != 0; }
@@ -180,15 +184,7 @@ class UringDisk final : public RealDisk {
     for (io_uring_cqe* completion = nullptr;
          in_flight_ != 0 && ::io_uring_peek_cqe(ring_.get(), &completion) == 0;) {
       const int result = completion->res;
-      auto [request, is_retry] = std::move(*take(completion));
-      // The kernel first tries without blocking, and cannot always try again by itself. Its workers may
-      // block.
-      if ((result == -EAGAIN || result == -EINTR) && request.kind == Request::Kind::kWrite && !is_retry) {
-        queue(std::move(request), true);
-        submit();
-        continue;
-      }
-      request.done(result);
+      take(completion)->done(result);
       finished = true;
     }
     return finished;
@@ -202,8 +198,9 @@ class UringDisk final : public RealDisk {
   }
 
   Uring ring_;
-  std::deque<std::unique_ptr<Operation>> queued_;
+  std::deque<std::unique_ptr<Request>> queued_;
   std::size_t in_flight_ = 0;
+  std::size_t unsynced_bytes_ = 0;
 };
 
 /// Null, with one log line, where io_uring is forbidden or too old.
