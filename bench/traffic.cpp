@@ -15,11 +15,14 @@ using namespace std::chrono_literals;
 
 /// Sleeping is not exact, so the last stretch is spent spinning. Only with no time to sleep does it yield,
 /// for the consumer's sake: a yield can hand any busy process a whole time slice, and the send would be late.
+/// Nor does it yield once the core could not be back in time.
 void wait_until_due(Instant due) {
   constexpr Duration kSleepError = 150us;
+  constexpr Duration kYieldAndReturn = 6us;
   const bool sleeps = due - os::steady_now() > 2 * kSleepError;
   if (sleeps) std::this_thread::sleep_until(due - kSleepError);
-  while (os::steady_now() < due) sleeps ? os::relax() : void(sched_yield());
+  while (!sleeps && due - os::steady_now() > kYieldAndReturn) sched_yield();
+  while (os::steady_now() < due) os::relax();
 }
 
 void note_arrival(std::span<Instant> arrivals, std::uint64_t number) {
