@@ -36,6 +36,14 @@ constexpr bool spans_a_few_lines(std::size_t stride) { return stride > 128 && st
   }
 }
 
+[[gnu::always_inline]] inline void take_line(const std::byte* place) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw %0" : : "m"(*place));  // The builtin needs a flag that users may not pass.
+#else
+  __builtin_prefetch(place, 1);
+#endif
+}
+
 /// Takes lines back from their last reader before they are written, so that stores do not queue up behind
 /// them. The second mapping covers the ring's end.
 [[gnu::always_inline]] inline void prepare_to_write(const std::byte* next_frame, std::size_t stride) {
@@ -48,13 +56,7 @@ constexpr bool spans_a_few_lines(std::size_t stride) { return stride > 128 && st
     bytes = kBurstBytes;
     end += kBurstBytes;
   }
-  for (const std::byte* line = end - bytes; line < end; line += 64) {
-#if defined(__x86_64__)
-    asm volatile("prefetchw %0" : : "m"(*line));  // The builtin needs a flag that users may not pass.
-#else
-    __builtin_prefetch(line, 1);
-#endif
-  }
+  for (const std::byte* line = end - bytes; line < end; line += kCacheLineBytes) take_line(line);
 }
 
 /// Another process's `sleeps` word, and the last value that we acted on.
@@ -87,6 +89,15 @@ struct DirectWriter {
 
   /// Where the next payload goes.
   std::byte* payload() const { return data + (header->written_bytes & mask) + sizeof(FrameHeader); }
+
+  /// The same, for one about to be written. A waiting reader has the lines at both ends of its frame, and
+  /// stores would win them back only one after the other.
+  [[gnu::always_inline]] std::byte* begin_payload(std::size_t payload_bytes) const {
+    std::byte* const start = payload();
+    take_line(start + payload_bytes);
+    take_line(start - sizeof(FrameHeader));
+    return start;
+  }
 
   /// Publishes the payload, for which there was room. True if the library must now look after subscribers.
   [[nodiscard, gnu::always_inline]] bool commit(std::size_t payload_bytes) {
@@ -143,7 +154,8 @@ struct DirectRun {
       const std::span payload{frame + sizeof header, payload_bytes};
       next = frame += stride_of(payload_bytes);
       sequence = number + 1;
-      prepare_to_read(frame, stride_of(payload_bytes));
+      if (number != run.sequence)
+        prepare_to_read(frame, stride_of(payload_bytes));  // Not after a lone frame.
       take(payload, number);
     }
   }

@@ -66,7 +66,7 @@ class [[nodiscard]] DirectPublisher {
     if (!writer_->has_room(size)) [[unlikely]]
       detail::must(make_room(size, detail::to_c(timeout)));
     writer_->claimed_bytes = size + 1;
-    return {writer_->payload(), size};
+    return {writer_->begin_payload(size), size};
   }
 
   /// Publishes the claim, which must not be touched afterwards.
@@ -103,7 +103,7 @@ class [[nodiscard]] DirectPublisher {
   }
 
   [[gnu::always_inline]] void copy_and_publish(Bytes payload) {
-    if (!payload.empty()) std::memcpy(writer_->payload(), payload.data(), payload.size());
+    if (!payload.empty()) std::memcpy(writer_->begin_payload(payload.size()), payload.data(), payload.size());
     publish(payload.size());
   }
 

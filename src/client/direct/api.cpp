@@ -65,7 +65,7 @@ class Sending {
     if (payload == nullptr && size != 0) throw_null("the payload");
     const tuowei2_code code = claim(size);
     if (code != TUOWEI2_OK) return code;
-    if (size != 0) std::memcpy(writer_.payload(), payload, size);
+    if (size != 0) std::memcpy(writer_.begin_payload(size), payload, size);
     commit(size);
     return TUOWEI2_OK;
   }
@@ -151,7 +151,7 @@ tuowei2_code tuowei2_direct_claim(tuowei2_direct_publisher* publisher, size_t si
   return guarded([&] {
     required(payload, "payload") = nullptr;
     const tuowei2_code code = direct::Sending{publisher, timeout_ns}.claim(size);
-    if (code == TUOWEI2_OK) *payload = publisher->publisher.writer().payload();
+    if (code == TUOWEI2_OK) *payload = publisher->publisher.writer().begin_payload(size);
     return code;
   });
 }

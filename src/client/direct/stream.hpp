@@ -29,10 +29,10 @@ class Stream {
   bool has_frame() const {
     if (skips_ && is_lapped(position_)) [[unlikely]]
       return !is_lapped(layout::shared(ring_.newest_bytes).load(std::memory_order_acquire));
-    // A frame like the last may end in the next line, which then comes alongside this one instead of after
-    // it.
+    if (header_at(position_).size_bytes == 0) return false;
+    // A frame like the last may end in the next line. To ask for that sooner would take it from its writer.
     __builtin_prefetch(at(position_) + reach_bytes_);
-    return header_at(position_).size_bytes != 0;
+    return true;
   }
 
   /// Up to `max` frames, after has_frame(). There may be none after all.
