@@ -32,8 +32,13 @@ if get_option('b_sanitize') == 'none'
   mimalloc = declare_dependency(link_args: ['-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state'])
 endif
 
+as_one_file = ['unity=on', 'unity_size=1000']
+
 # For the targets that every message passes through. As one file, each is inlined as a whole.
-hot_path = get_option('optimization') == '0' ? [] : ['optimization=3', 'unity=on', 'unity_size=1000']
+hot_path = get_option('optimization') == '0' ? [] : ['optimization=3'] + as_one_file
+
+# For tests, which take longer to compile than to run.
+quick_build = ['optimization=0'] + as_one_file
 
 # g++ would pair neighbouring fields into wide loads, each of which waits for the narrow stores before it.
 hot_path_args = ['-fno-tree-slp-vectorize']

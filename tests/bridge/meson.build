@@ -1,7 +1,7 @@
 bridge_test = executable('bridge_test', 'access_test.cpp', 'carrying_test.cpp', 'outage_test.cpp', 'position_test.cpp',
   cpp_args: '-DTUOWEI2_SOURCE_FOLDER="@0@"'.format(meson.project_source_root()),
   dependencies: [nats_support, scene, gtest],
-  override_options: ['optimization=0', 'unity=on', 'unity_size=1000'])
+  override_options: quick_build)
 
 # The cluster mostly waits for elections, so it runs beside the rest.
 foreach name, filter : {'bridge': '-*cluster*', 'bridge-cluster': '*cluster*'}

@@ -7,4 +7,5 @@ checker = declare_dependency(
     'text.cpp',
     include_directories: checker_includes, dependencies: [fmt, boost]))
 
-test('checker', executable('checker_test', 'checker_test.cpp', dependencies: [checker, gtest]))
+test('checker', executable('checker_test', 'checker_test.cpp', dependencies: [checker, gtest],
+  override_options: quick_build))

@@ -4,5 +4,5 @@ cli_test = executable('cli_test',
   cpp_args: ['-DTUOWEI2_SOURCE_FOLDER="@0@"'.format(meson.project_source_root()),
              '-DTUOWEI2_BUILD_FOLDER="@0@"'.format(meson.project_build_root())],
   dependencies: [support, gtest, sqlite, dependency('nlohmann_json', include_type: 'system')],
-  override_options: ['optimization=0', 'unity=on', 'unity_size=1000'])
+  override_options: quick_build)
 test('cli', cli_test, depends: [tuowei2d, tuowei2_cli, examples], timeout: 300)

@@ -1,2 +1,2 @@
 test('config', executable('config_test', 'config_test.cpp', 'values_test.cpp', dependencies: [config, gtest],
-  override_options: ['optimization=0']))
+  override_options: quick_build))

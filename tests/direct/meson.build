@@ -3,7 +3,7 @@ direct_test = executable('direct_test', 'fault_test.cpp', 'limit_test.cpp', 'str
   cpp_args: ['-DTUOWEI2_SOURCE_FOLDER="@0@"'.format(meson.project_source_root()),
              '-DTUOWEI2_BUILD_FOLDER="@0@"'.format(meson.project_build_root())],
   dependencies: [support, libtuowei2, gtest],
-  override_options: ['optimization=0', 'unity=on', 'unity_size=1000'])
+  override_options: quick_build)
 test('direct', direct_test, depends: [tuowei2d, tuowei2_cli, examples], timeout: 300)
 
 test('direct-wake-model', find_program('check_wake_model'), timeout: 120)

@@ -4,7 +4,7 @@ observe_test = executable('observe_test',
   cpp_args: ['-DTUOWEI2_SOURCE_FOLDER="@0@"'.format(meson.project_source_root()),
              '-DTUOWEI2_BUILD_FOLDER="@0@"'.format(meson.project_build_root())],
   dependencies: [support, gtest, libtuowei2, supervisor, dependency('nlohmann_json', include_type: 'system')],
-  override_options: ['optimization=0', 'unity=on', 'unity_size=1000'])
+  override_options: quick_build)
 observed = [tuowei2d, tuowei2_cli, shm_dump, examples]
 
 test('observe', observe_test, args: '--gtest_filter=-Monitoring*', depends: observed, timeout: 300)

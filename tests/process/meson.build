@@ -2,9 +2,9 @@ scene_dependencies = [checker, support, libtuowei2]
 scene = declare_dependency(
   dependencies: scene_dependencies,
   link_with: static_library('scene', 'scene/record.cpp', 'scene/roles.cpp', 'scene/scene.cpp', 'scene/storm.cpp',
-    dependencies: scene_dependencies, override_options: ['optimization=0']))
+    dependencies: scene_dependencies, override_options: quick_build))
 
-worker = executable('tuowei2-worker', 'scene/worker.cpp', dependencies: scene, override_options: ['optimization=0'])
+worker = executable('tuowei2-worker', 'scene/worker.cpp', dependencies: scene, override_options: quick_build)
 scene_programs = [worker, tuowei2d, tuowei2_cli]
 
 process_test = executable('process_test',
@@ -13,7 +13,7 @@ process_test = executable('process_test',
   'fixture_test.cpp', 'handling_test.cpp', 'misbehaving_test.cpp', 'order_test.cpp', 'routing_test.cpp',
   'sending_test.cpp', 'storage_test.cpp', 'surroundings_test.cpp', 'waiting_test.cpp',
   cpp_args: '-DFIXTURES_FOLDER="@0@"'.format(meson.project_source_root() / 'tests/fixtures'),
-  dependencies: [scene, supervisor, gtest], override_options: ['optimization=0'])
+  dependencies: [scene, supervisor, gtest], override_options: quick_build)
 
 # Shards, so that Meson runs them side by side and a new test can be left out of none.
 shards = 6

@@ -11,4 +11,4 @@ nats_support = declare_dependency(
   dependencies: [support, nats],
   link_with: static_library('nats_support', 'nats_server.cpp',
     cpp_args: '-DTUOWEI2_SOURCE_FOLDER="@0@"'.format(meson.project_source_root()),
-    include_directories: tools_includes, dependencies: [support, nats], override_options: ['optimization=0']))
+    include_directories: tools_includes, dependencies: [support, nats], override_options: quick_build))
