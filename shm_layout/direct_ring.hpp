@@ -154,8 +154,8 @@ struct DirectRun {
       const std::span payload{frame + sizeof header, payload_bytes};
       next = frame += stride_of(payload_bytes);
       sequence = number + 1;
-      if (number != run.sequence)
-        prepare_to_read(frame, stride_of(payload_bytes));  // Not after a lone frame.
+      // The lines after a lone frame are still the writer's.
+      if (number != run.sequence) prepare_to_read(frame, stride_of(payload_bytes));
       take(payload, number);
     }
   }

@@ -4,6 +4,7 @@
 #include <linux/io_uring.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -91,6 +92,29 @@ TEST(RealDisk, where_io_uring_is_allowed_it_is_used) {
   if (!ring) GTEST_SKIP() << "io_uring is forbidden here";
   const support::TempFolder folder;
   EXPECT_EQ(open_disk(folder.path(), Options{}.log)->writer_name(), "io_uring");
+}
+
+TEST(RealDisk, the_callers_thread_takes_no_write_into_the_file_system) {
+  const auto sectors_written = [] {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_oublock;
+  };
+  const support::TempFolder folder;
+  const auto disk = open_disk(folder.path(), Options{}.log);
+  alignas(kBlockBytes) std::array<std::byte, kBlockBytes> block{};
+  const std::shared_ptr<File> file = disk->folder().open(name_of(1), Open::kWrite);
+  file->allocate(64 * kBlockBytes);
+
+  const long before = sectors_written();
+  for (std::uint64_t offset = 0; offset < file->size(); offset += kBlockBytes) {
+    disk->start({Request::Kind::kWrite, file, offset, block,
+                 [](std::int64_t result) { EXPECT_EQ(result, kBlockBytes); }});
+    disk->wait();
+  }
+  EXPECT_EQ(sectors_written(), before);
+  file->write(0, block);
+  if (sectors_written() == before) GTEST_SKIP() << "the kernel does not count writes here";
 }
 
 TEST(RealDisk, a_plain_sync_reaches_the_kernel_and_reports_its_failure) {
