@@ -175,7 +175,11 @@ const Worker& wake_an_evicted_instance(TestScene& scene, const std::function<voi
 
 TEST(Order, an_instance_that_wakes_after_its_eviction_starts_nothing_stale) {
   TestScene scene;
-  EXPECT_THAT(wake_an_evicted_instance(scene, [] {}).child.err(), HasSubstr("evict"));
+  // Its deliveries can be recalled before that, so the heir's progress does not show an eviction.
+  const auto await_eviction = [&] {
+    scene.wait_until("it is evicted", [&] { return scene.group(0).instances.at(0).state == "evicted"; });
+  };
+  EXPECT_THAT(wake_an_evicted_instance(scene, await_eviction).child.err(), HasSubstr("evict"));
 }
 
 TEST(Order, an_instance_that_slept_through_a_restart_starts_nothing_stale) {
